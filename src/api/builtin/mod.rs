@@ -1,0 +1,23 @@
+//! Built-in kinds, decoded straight into narrow records. Unknown fields and values are passed over.
+
+mod admission;
+mod disruption_budget;
+mod in_tree;
+mod meta;
+mod node;
+mod pod;
+mod pod_rules;
+mod pod_spec;
+mod requests;
+mod selectors;
+mod storage;
+mod workload;
+
+pub use admission::{Admission, LimitRange, RuntimeClass};
+pub use disruption_budget::DisruptionBudget;
+pub use meta::Namespace;
+pub use node::{NodeRecord, split_attach_limits};
+pub use pod::{Owner, Phase, PodRecord};
+pub use selectors::Expression;
+pub use storage::{CsiNode, StorageClassRecord, VolumeAttachment};
+pub use workload::{Workload, WorkloadKind};

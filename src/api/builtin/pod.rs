@@ -1,0 +1,162 @@
+//! A pod and where it is in its life.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::meta::{Meta, Object};
+use super::pod_rules;
+use super::pod_spec::PodSpec;
+use super::requests::{self, PodStatus, Side};
+use crate::api::{Decode, Interner, Invalid, from_json, names, parse_duration};
+use crate::model::{Name, ObjectKey, Pod, Resources};
+
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+const SIMULATED_DELAY_ANNOTATION: &str = "pod-delete.stage.kwok.x-k8s.io/delay";
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    DaemonSet,
+    /// A static pod, which the kubelet runs by itself.
+    Node,
+    StatefulSet,
+    Other,
+    Nobody,
+}
+
+#[derive(Clone, Debug)]
+pub struct PodRecord {
+    pub pod: Arc<Pod>,
+    pub uid: Name,
+    pub resource_version: Name,
+    pub limits: Arc<Resources>,
+    pub owner: Owner,
+    /// The API path of its owner, as metrics name it.
+    pub owner_path: Name,
+    pub node_name: Option<Name>,
+    pub nominated_node: Option<Name>,
+    pub phase: Phase,
+    pub is_ready: bool,
+    /// What the scheduler said when it found no node.
+    pub unschedulable: Option<Name>,
+    pub is_gated: bool,
+    pub has_resource_claims: bool,
+    pub is_critical: bool,
+    pub do_not_disrupt: Option<Name>,
+    pub grace_period: Duration,
+    pub created: Timestamp,
+    pub started: Option<Timestamp>,
+    /// When its grace period ends, if it is being deleted.
+    pub deleted_by: Option<Timestamp>,
+    /// How long a simulated kubelet takes to stop it.
+    pub simulated_stop: Option<Duration>,
+}
+
+impl PodRecord {
+    /// `field` is the path of the spec, for errors.
+    pub(super) fn new(
+        meta: &Meta,
+        spec: &PodSpec,
+        status: &PodStatus,
+        field: &str,
+        interner: &Interner,
+    ) -> Result<Self, Invalid> {
+        let name = |text: &str| Some(text).filter(|text| !text.is_empty()).map(|text| interner.names.intern(text));
+        let owner_ref = meta.controller().or(meta.owner_references.first());
+        let owner = match owner_ref.map(|owner| (&*owner.api_version, &*owner.kind)) {
+            Some(("v1", "Node")) => Owner::Node,
+            _ if meta.annotations.contains_key(MIRROR_ANNOTATION) => Owner::Node,
+            Some(("apps/v1", "DaemonSet")) => Owner::DaemonSet,
+            Some(("apps/v1", "StatefulSet")) => Owner::StatefulSet,
+            Some(_) => Owner::Other,
+            None => Owner::Nobody,
+        };
+        let owner_path = owner_ref.map(|owner| {
+            format!(
+                "/apis/{}/namespaces/{}/{}s/{}",
+                owner.api_version,
+                meta.namespace,
+                owner.kind.to_lowercase(),
+                owner.name
+            )
+        });
+        let pod = Pod {
+            key: ObjectKey::new(interner.names.intern(meta.namespace.clone()), meta.name.clone()),
+            labels: interner.labels.intern(meta.model_labels()),
+            requests: interner.resources.intern(requests::of_pod(spec, status, Side::Requests, field)?),
+            rules: interner.rules.intern(pod_rules::of(meta, spec)),
+            volumes: spec.model_volumes(meta, field)?.into(),
+            terminating: meta.deletion_timestamp.is_some(),
+            daemon_set: owner_ref.filter(|_| owner == Owner::DaemonSet).and_then(|owner| name(&owner.name)),
+        };
+        let scheduled = status.condition("PodScheduled").filter(|condition| condition.reason == "Unschedulable");
+        let grace_seconds = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
+        Ok(Self {
+            pod: Arc::new(pod),
+            uid: meta.uid.clone().unwrap_or_default(),
+            resource_version: meta.resource_version.clone().unwrap_or_default(),
+            limits: interner.resources.intern(requests::of_pod(spec, status, Side::Limits, field)?),
+            owner,
+            owner_path: interner.names.intern(owner_path.unwrap_or_default()),
+            node_name: name(&spec.node_name),
+            nominated_node: name(&status.nominated_node_name),
+            phase: match status.phase.as_str() {
+                "" | "Pending" => Phase::Pending,
+                "Running" => Phase::Running,
+                "Succeeded" => Phase::Succeeded,
+                "Failed" => Phase::Failed,
+                _ => Phase::Unknown,
+            },
+            is_ready: status.condition("Ready").is_some_and(|ready| ready.status == "True"),
+            unschedulable: scheduled.map(|condition| interner.names.intern(condition.message.as_str())),
+            is_gated: !spec.scheduling_gates.is_empty(),
+            has_resource_claims: !spec.resource_claims.is_empty(),
+            is_critical: matches!(
+                spec.priority_class_name.as_str(),
+                "system-cluster-critical" | "system-node-critical"
+            ),
+            do_not_disrupt: meta.annotations.get(names::DO_NOT_DISRUPT).and_then(|value| name(value)),
+            grace_period: Duration::from_secs(grace_seconds.clamp(0, i32::MAX.into()) as u64),
+            created: meta.creation_timestamp.unwrap_or_default(),
+            started: status.start_time,
+            deleted_by: meta.deletion_timestamp,
+            simulated_stop: meta.annotations.get(SIMULATED_DELAY_ANNOTATION).and_then(|text| parse_duration(text).ok()),
+        })
+    }
+
+    pub fn key(&self) -> &ObjectKey {
+        &self.pod.key
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Whether the pod belongs to its node, and so never needs another.
+    pub fn is_node_bound(&self) -> bool {
+        matches!(self.owner, Owner::DaemonSet | Owner::Node)
+    }
+
+    /// Whether it has no node and could get one.
+    pub fn is_waiting(&self) -> bool {
+        self.node_name.is_none() && !self.is_node_bound() && !self.is_finished() && self.deleted_by.is_none()
+    }
+}
+
+impl Decode for PodRecord {
+    fn decode(json: &str, interner: &Interner) -> Result<Self, Invalid> {
+        let Object { metadata, spec, status } = from_json(json)?;
+        Self::new(&metadata, &spec, &status, "spec", interner)
+    }
+}

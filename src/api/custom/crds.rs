@@ -1,0 +1,37 @@
+//! The CustomResourceDefinitions, generated from the types.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::{KWOKNodeClass, NodeClaim, NodePool};
+
+/// Each definition with the name of its file.
+pub fn definitions() -> Vec<(String, Value)> {
+    let all = [(NodePool::crd(), true), (NodeClaim::crd(), true), (KWOKNodeClass::crd(), false)];
+    let definition = |(crd, needs_spec): (CustomResourceDefinition, bool)| {
+        let file = format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
+        let mut crd = json!(crd);
+        if let Some(root) = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].as_object_mut() {
+            root.remove("title");
+            if !needs_spec {
+                root.remove("required");
+            }
+        }
+        drop_nullable(&mut crd);
+        (file, crd)
+    };
+    all.into_iter().map(definition).collect()
+}
+
+/// The server drops a null and applies the default, as with Karpenter's CRDs, only where the field is not nullable.
+fn drop_nullable(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            fields.remove("nullable");
+            fields.values_mut().for_each(drop_nullable);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nullable),
+        _ => {}
+    }
+}

@@ -1,0 +1,25 @@
+//! The custom resources. Their doc comments become the descriptions in the CRDs.
+
+pub mod conditions;
+mod crds;
+mod hash;
+mod kwok_node_class;
+mod node_claim;
+mod node_class;
+mod node_pool;
+mod planned;
+mod requirement;
+mod schema;
+mod taint;
+mod validation;
+
+pub use crds::definitions;
+pub use hash::{HASH_VERSION, template_hash};
+pub use kwok_node_class::{KWOKNodeClass, KWOKNodeClassSpec};
+pub use node_claim::{ClaimResources, NodeClaim, NodeClaimSpec, NodeClaimStatus};
+pub use node_class::{NodeClass, NodeClassRef};
+pub use node_pool::{NodePool, NodePoolStatus};
+pub use planned::Planned;
+pub use requirement::{Operator, Requirement};
+pub use taint::Taint;
+pub use validation::validate;

@@ -1,0 +1,285 @@
+//! NodePool: which nodes may be bought, and how many.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use garde::Validate;
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::conditions::Conditions;
+use super::node_claim::default_expiry;
+use super::schema::{self, rules};
+use super::{NodeClassRef, Requirement, Taint, validation};
+use crate::api::{Decode, DurationText, Interner, Invalid, ResourceList, from_json, label_syntax, names};
+use crate::model::{InstanceType, Labels, MinValues, Name, Pool, Price, Resources, ValueSet, keys};
+
+/// The nodes that the pool may buy, and its limits.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema, Validate)]
+#[kube(group = "karpenter.sh", version = "v1", kind = "NodePool", status = "NodePoolStatus", category = "karpenter")]
+#[kube(doc = "A set of nodes that Joiner may buy for pending pods.")]
+#[kube(scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.nodes"))]
+#[kube(printcolumn(name = "NodeClass", type_ = "string", json_path = ".spec.template.spec.nodeClassRef.name"))]
+#[kube(printcolumn(name = "Nodes", type_ = "string", json_path = ".status.nodes"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Weight", type_ = "integer", priority = 1, json_path = ".spec.weight"))]
+#[kube(printcolumn(name = "CPU", type_ = "string", priority = 1, json_path = ".status.resources.cpu"))]
+#[kube(printcolumn(name = "Memory", type_ = "string", priority = 1, json_path = ".status.resources.memory"))]
+#[schemars(extend("x-kubernetes-validations" = rules([
+    ("has(oldSelf.replicas) == has(self.replicas)", "replicas cannot be added or removed, since it makes the pool static"),
+    ("!(has(self.replicas) && has(self.limits)) || self.limits.all(name, name == 'nodes')", "a static pool can limit only nodes"),
+    ("!(has(self.replicas) && has(self.weight))", "a static pool cannot have a weight"),
+])))]
+pub struct NodePoolSpec {
+    #[garde(dive)]
+    pub template: Template,
+    #[serde(default)]
+    #[schemars(extend("default" = {"consolidateAfter": "0s"}))]
+    #[garde(dive)]
+    pub disruption: Disruption,
+    /// The most capacity that the pool's nodes may have in all. The name `nodes` limits their number.
+    #[serde(default, skip_serializing_if = "ResourceList::is_empty")]
+    #[garde(custom(validation::quantities))]
+    pub limits: ResourceList,
+    /// Pools with a higher weight are used first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[garde(range(min = 1, max = 100))]
+    pub weight: Option<i32>,
+    /// Makes the pool static: pending pods never grow it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[garde(range(min = 0))]
+    pub replicas: Option<i64>,
+}
+
+/// What the pool's NodeClaims are made from.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Validate)]
+pub struct Template {
+    #[serde(default, skip_serializing_if = "TemplateMetadata::is_empty")]
+    #[garde(dive)]
+    pub metadata: TemplateMetadata,
+    #[garde(dive)]
+    pub spec: TemplateSpec,
+}
+
+/// What goes on each claim and its Node.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Validate)]
+pub struct TemplateMetadata {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "schema::pool_labels")]
+    #[garde(custom(validation::pool_labels))]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "granular"))]
+    #[garde(custom(validation::annotations))]
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl TemplateMetadata {
+    fn is_empty(&self) -> bool {
+        self.labels.is_empty() && self.annotations.is_empty()
+    }
+}
+
+/// The spec of each claim.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Validate)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateSpec {
+    #[schemars(extend("x-kubernetes-validations" = rules([
+        ("oldSelf.group == self.group && oldSelf.kind == self.kind", "the group and kind of nodeClassRef are immutable"),
+    ])))]
+    #[garde(dive)]
+    pub node_class_ref: NodeClassRef,
+    /// What the labels of the pool's nodes must be.
+    #[schemars(schema_with = "schema::pool_requirements")]
+    #[garde(dive, custom(validation::pool_requirements))]
+    pub requirements: Vec<Requirement>,
+    /// The taints of the pool's nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[garde(dive, custom(validation::distinct_taints(&[])))]
+    pub taints: Vec<Taint>,
+    /// Taints that a node starts with and that something else removes. Pods need not tolerate them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+    #[garde(dive, custom(validation::distinct_taints(&self.taints)))]
+    pub startup_taints: Vec<Taint>,
+    /// How long a node may live, or Never.
+    #[serde(default = "default_expiry")]
+    #[schemars(with = "String", pattern(schema::DURATION_OR_NEVER))]
+    #[garde(custom(validation::duration))]
+    pub expire_after: DurationText,
+    /// The longest that a drain may take. After it, pods are deleted whatever protects them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", pattern(schema::DURATION))]
+    #[garde(inner(custom(validation::finite_duration)))]
+    pub termination_grace_period: Option<DurationText>,
+}
+
+/// When the pool's nodes may be removed or replaced.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Validate)]
+#[serde(rename_all = "camelCase")]
+pub struct Disruption {
+    /// How long after the last pod came or left a node may be consolidated, or Never.
+    #[schemars(with = "String", pattern(schema::DURATION_OR_NEVER))]
+    #[garde(custom(validation::duration))]
+    pub consolidate_after: DurationText,
+    /// Which nodes consolidation considers.
+    #[serde(default)]
+    #[garde(skip)]
+    pub consolidation_policy: ConsolidationPolicy,
+    /// Caps on how many nodes are disrupted at once. The tightest active one holds.
+    #[serde(default = "default_budgets")]
+    #[schemars(length(max = 50), extend("x-kubernetes-list-type" = "atomic", "x-kubernetes-validations" = rules([
+        ("!self.exists(budget, has(budget.schedule) != has(budget.duration))", "schedule and duration go together"),
+    ])))]
+    #[garde(skip)]
+    pub budgets: Vec<Budget>,
+}
+
+impl Default for Disruption {
+    fn default() -> Self {
+        let consolidation_policy = ConsolidationPolicy::default();
+        Self { consolidate_after: DurationText::new("0s"), consolidation_policy, budgets: default_budgets() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConsolidationPolicy {
+    WhenEmpty,
+    #[default]
+    WhenEmptyOrUnderutilized,
+    Balanced,
+}
+
+/// A cap on how many nodes are disrupted at once.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("required" = ["nodes"]))]
+pub struct Budget {
+    /// A number of nodes, or a percentage of the pool.
+    #[serde(default = "default_budget_nodes")]
+    #[schemars(pattern("^([0-9]+|[0-9]{1,2}%|100%)$"))]
+    pub nodes: String,
+    /// The reasons that it applies to. Without this field, it applies to all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 50), extend("x-kubernetes-list-type" = "set"))]
+    pub reasons: Option<Vec<DisruptionReason>>,
+    /// When it becomes active, in cron's notation and UTC. Without this field, it is always active.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^@(hourly|midnight|daily|weekly|monthly|yearly|annually)|(.+\s){4}.+$"))]
+    pub schedule: Option<String>,
+    /// How long it stays active, in hours and minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", pattern("^([0-9]+h|[0-9]+m|[0-9]+h[0-9]+m)(0s)?$"))]
+    pub duration: Option<DurationText>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DisruptionReason {
+    Underutilized,
+    Empty,
+    Drifted,
+}
+
+fn default_budget_nodes() -> String {
+    "10%".to_owned()
+}
+
+fn default_budgets() -> Vec<Budget> {
+    vec![Budget { nodes: default_budget_nodes(), reasons: None, schedule: None, duration: None }]
+}
+
+/// The pool's size and health.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodePoolStatus {
+    /// The summed capacity of its nodes, without those that are being removed.
+    #[serde(default, skip_serializing_if = "ResourceList::is_empty")]
+    pub resources: ResourceList,
+    /// The number of those nodes.
+    #[serde(default)]
+    pub nodes: i64,
+    /// The generation of the NodeClass that NodeRegistrationHealthy refers to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_class_observed_generation: Option<i64>,
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    #[schemars(schema_with = "schema::pool_conditions")]
+    pub conditions: Conditions,
+}
+
+impl NodePool {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn class_ref(&self) -> &NodeClassRef {
+        &self.spec.template.spec.node_class_ref
+    }
+
+    fn setting<T>(&self, key: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Result<Option<T>, Invalid> {
+        let invalid =
+            |text| Invalid::new(format_args!("metadata.annotations[{key}]"), format!("{text:?} is not {expected}"));
+        self.annotations().get(key).map(|text| parse(text.trim()).ok_or_else(|| invalid(text))).transpose()
+    }
+
+    /// What each limit leaves beside `used`.
+    pub fn headroom(&self, used: &Resources) -> Result<Resources, Invalid> {
+        Ok(self
+            .spec
+            .limits
+            .parse("spec.limits")?
+            .iter()
+            .map(|(name, limit)| (name.clone(), limit - used.get(name)))
+            .collect())
+    }
+
+    /// Validates the pool. `used` is the capacity that counts against its limits.
+    pub fn to_model(&self, instance_types: Arc<[InstanceType]>, used: &Resources) -> Result<Pool, Invalid> {
+        validation::validate(&self.spec)?;
+        let (template, class) = (&self.spec.template, self.class_ref());
+        for (field, name) in [("metadata.name", self.name()), ("spec.template.spec.nodeClassRef.name", &class.name)] {
+            if !label_syntax::is_value(name) {
+                return Err(Invalid::new(field, "becomes a label, so it can have at most 63 characters"));
+            }
+        }
+        let mut labels: Labels = template.metadata.labels.iter().map(|(k, v)| (k.as_str(), v.as_str())).collect();
+        let mut requirements = Requirement::to_model(&template.spec.requirements);
+        for (key, value) in labels.iter() {
+            requirements.require(keys::canonical(key), ValueSet::one_of([value.clone()]));
+        }
+        validation::provider_labels(requirements.keys(), &class.group, &instance_types)?;
+        labels.insert(keys::NODE_POOL, self.name());
+        labels.insert(class.label_key(), class.name.as_str());
+
+        let min_values = template.spec.requirements.iter().filter_map(|requirement| {
+            Some(MinValues {
+                key: Name::from(keys::canonical(&requirement.key)),
+                count: requirement.min_values? as usize,
+            })
+        });
+        let node_cost =
+            self.setting(names::NODE_COST, "a price such as 0.02", |text| Price::per_hour(text.parse().ok()?))?;
+        Ok(Pool {
+            name: self.name().into(),
+            weight: self.spec.weight.unwrap_or(0),
+            labels,
+            requirements,
+            min_values: min_values.collect(),
+            taints: template.spec.taints.iter().map(Taint::to_model).collect(),
+            headroom: self.headroom(used)?,
+            node_cost: node_cost.unwrap_or_default(),
+            max_pods: self
+                .setting(names::MAX_PODS, "a whole number from 1 up", |text| text.parse().ok().filter(|n| *n > 0))?,
+            instance_types,
+        })
+    }
+}
+
+impl Decode for NodePool {
+    fn decode(json: &str, _: &Interner) -> Result<Self, Invalid> {
+        let mut pool: Self = from_json(json)?;
+        pool.metadata.managed_fields = None;
+        Ok(pool)
+    }
+}

@@ -1,0 +1,70 @@
+//! A taint, as pools, claims and Nodes state it.
+
+use garde::Validate;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{schema, validation};
+use crate::api::names;
+use crate::model::{self, Effect, Name};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(remote = "Effect")]
+#[schemars(rename = "Effect")]
+enum EffectName {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+/// Keeps away the pods that do not tolerate it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[serde(rename_all = "camelCase")]
+pub struct Taint {
+    #[schemars(length(min = 1), pattern(schema::LABEL_KEY))]
+    #[garde(custom(validation::label_key))]
+    pub key: Name,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    #[schemars(pattern(schema::LABEL_KEY))]
+    #[garde(custom(validation::label_value))]
+    pub value: Name,
+    #[serde(with = "EffectName")]
+    #[garde(skip)]
+    pub effect: Effect,
+    /// When a NoExecute taint was added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<schema::Time>")]
+    #[garde(skip)]
+    pub time_added: Option<Timestamp>,
+}
+
+impl Taint {
+    pub fn new(key: &str, effect: Effect) -> Self {
+        Self { key: key.into(), value: Name::default(), effect, time_added: None }
+    }
+
+    pub fn added(self, now: Timestamp) -> Self {
+        Self { time_added: Some(super::conditions::whole_seconds(now)), ..self }
+    }
+
+    /// A Node cannot have two taints for which this holds.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.key == other.key && self.effect == other.effect
+    }
+
+    /// Whether Kubernetes or Joiner takes this taint off as a node joins.
+    pub fn is_transient(&self) -> bool {
+        match &*self.key {
+            names::NOT_READY_TAINT | names::UNREGISTERED_TAINT | names::HOLD_TAINT => true,
+            "node.kubernetes.io/unreachable" | "node.cloudprovider.kubernetes.io/uninitialized" => {
+                self.effect == Effect::NoSchedule
+            }
+            key => key.starts_with("readiness.k8s.io/"),
+        }
+    }
+
+    pub fn to_model(&self) -> model::Taint {
+        model::Taint { key: self.key.clone(), value: self.value.clone(), effect: self.effect }
+    }
+}

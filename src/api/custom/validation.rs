@@ -1,0 +1,125 @@
+//! Checks at run time. They cover what the CRDs cannot, and objects from files, which no API server has seen.
+
+use std::collections::BTreeMap;
+
+use garde::{Error, Validate};
+use itertools::Itertools;
+
+use super::{Operator, Requirement, Taint};
+use crate::api::{DurationText, Invalid, ResourceList, label_syntax};
+use crate::model::{InstanceType, Name, keys};
+
+const CAPACITY_TYPES: [&str; 3] = ["on-demand", "spot", "reserved"];
+
+/// Reports the first problem of a spec under its path in the object, followed by the others.
+pub fn validate(spec: &impl Validate<Context = ()>) -> Result<(), Invalid> {
+    let Err(report) = spec.validate() else { return Ok(()) };
+    let mut problems = report.iter().map(|(path, error)| {
+        let path = path.to_string();
+        let mut words = path.split('_');
+        let first = words.next().unwrap_or_default().to_owned();
+        let camel_case = words.fold(first, |path, word| {
+            let (initial, rest) = word.split_at_checked(1).unwrap_or_default();
+            path + &initial.to_uppercase() + rest
+        });
+        Invalid::new(format_args!("spec.{camel_case}"), error)
+    });
+    let first = problems.next().unwrap_or_else(|| Invalid::new("spec", "is not valid"));
+    Err(Invalid { problem: std::iter::once(first.problem).chain(problems.map(|p| p.to_string())).join("; "), ..first })
+}
+
+fn require(holds: bool, problem: impl FnOnce() -> String) -> garde::Result {
+    if holds { Ok(()) } else { Err(Error::new(problem())) }
+}
+
+pub(super) fn not_empty(text: &str, (): &()) -> garde::Result {
+    require(!text.is_empty(), || "is empty".to_owned())
+}
+
+pub(super) fn label_key(key: &str, (): &()) -> garde::Result {
+    require(label_syntax::is_key(key), || format!("{key:?} is not a valid label key"))
+}
+
+pub(super) fn label_value(value: &str, (): &()) -> garde::Result {
+    require(label_syntax::is_value(value), || format!("{value:?} is not a valid label value"))
+}
+
+pub(super) fn node_label_key(key: &str, (): &()) -> garde::Result {
+    label_key(key, &())?;
+    let is_reserved =
+        label_syntax::is_in_domain(key, "karpenter.sh") && ![keys::CAPACITY_TYPE, keys::NODE_POOL].contains(&key);
+    require(!is_reserved && key != keys::HOSTNAME, || format!("the label {key} is restricted"))
+}
+
+fn not_pool_label(key: &str) -> garde::Result {
+    require(key != keys::NODE_POOL, || format!("the label {key} is restricted"))
+}
+
+pub(super) fn pool_labels(labels: &BTreeMap<String, String>, (): &()) -> garde::Result {
+    labels
+        .iter()
+        .try_for_each(|(key, value)| node_label_key(key, &()).and(not_pool_label(key)).and(label_value(value, &())))
+}
+
+pub(super) fn annotations(annotations: &BTreeMap<String, String>, (): &()) -> garde::Result {
+    let is_valid = |key: &String| label_syntax::is_key(&key.to_lowercase());
+    annotations.keys().try_for_each(|key| require(is_valid(key), || format!("{key:?} is not a valid annotation key")))
+}
+
+pub(super) fn pool_requirements(requirements: &[Requirement], (): &()) -> garde::Result {
+    requirements.iter().try_for_each(|requirement| not_pool_label(&requirement.key))
+}
+
+pub(super) fn requirement_values(of: &Requirement) -> impl FnOnce(&[Name], &()) -> garde::Result {
+    move |values, ()| {
+        values.iter().try_for_each(|value| label_value(value, &()))?;
+        if of.operator.is_comparison() {
+            let is_count = matches!(values, [only] if only.parse::<i64>().is_ok_and(|number| number >= 0));
+            return require(is_count, || format!("{:?} needs exactly one value, an integer from 0 up", of.operator));
+        }
+        if of.operator != Operator::In {
+            return Ok(());
+        }
+        let least = of.min_values.unwrap_or(1);
+        require(values.len() as i64 >= least, || format!("needs {least} or more values"))?;
+        let known =
+            values.iter().filter(|value| *of.key != *keys::CAPACITY_TYPE || CAPACITY_TYPES.contains(&&***value));
+        require(known.count() as i64 >= least, || format!("needs {least} or more of {}", CAPACITY_TYPES.join(", ")))
+    }
+}
+
+pub(super) fn distinct_taints(others: &[Taint]) -> impl FnOnce(&[Taint], &()) -> garde::Result {
+    move |taints, ()| {
+        taints.iter().enumerate().try_for_each(|(index, taint)| {
+            let is_repeat = taints[..index].iter().chain(others).any(|earlier| earlier.is_like(taint));
+            require(!is_repeat, || format!("the taint {}:{:?} is given twice", taint.key, taint.effect))
+        })
+    }
+}
+
+pub(super) fn duration(text: &DurationText, (): &()) -> garde::Result {
+    text.parse().map(drop).map_err(Error::new)
+}
+
+pub(super) fn finite_duration(text: &DurationText, (): &()) -> garde::Result {
+    require(text.parse().map_err(Error::new)?.is_some(), || "cannot be Never".to_owned())
+}
+
+pub(super) fn quantities(list: &ResourceList, (): &()) -> garde::Result {
+    list.parse("").map(drop).map_err(|invalid| Error::new(invalid.to_string().trim_start_matches('.').to_owned()))
+}
+
+/// In its provider's domain, a pool may use only the labels that the provider sets.
+pub(super) fn provider_labels<'k>(
+    keys: impl Iterator<Item = &'k Name>,
+    domain: &str,
+    instance_types: &[InstanceType],
+) -> Result<(), Invalid> {
+    let is_known = |key: &str| instance_types.is_empty() || instance_types.iter().any(|known| known.sets_label(key));
+    match keys.filter(|key| label_syntax::is_in_domain(key, domain)).find(|key| !is_known(key)) {
+        Some(key) => {
+            Err(Invalid::new("spec.template", format!("the label {key} is restricted: no instance type has it")))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,18 @@
+//! Kubernetes objects: Karpenter's custom resources in full, and built-in kinds reduced to what Joiner needs.
+
+pub mod builtin;
+pub mod custom;
+mod decode;
+mod duration;
+mod intern;
+pub mod label_syntax;
+pub mod names;
+pub mod owners;
+mod raw;
+mod resource_list;
+
+pub use decode::{Decode, Invalid, from_json};
+pub use duration::{DurationText, parse_duration};
+pub use intern::Interner;
+pub use raw::Raw;
+pub use resource_list::{QuantityText, ResourceList};

@@ -1,0 +1,29 @@
+//! The names of annotations, taints and finalizers. Node labels are in [`crate::model::keys`].
+
+pub const TERMINATION_FINALIZER: &str = "karpenter.sh/termination";
+/// Keeps a NodeClass while claims use it.
+pub const IN_USE_FINALIZER: &str = "joiner.sh/in-use";
+
+pub const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
+pub const DISRUPTED_TAINT: &str = "karpenter.sh/disrupted";
+/// Keeps pods off a new node until those that were planned for it have been nominated.
+pub const HOLD_TAINT: &str = "joiner.sh/hold";
+pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+
+pub const DO_NOT_SYNC_TAINTS: &str = "karpenter.sh/do-not-sync-taints";
+pub const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const POOL_HASH: &str = "karpenter.sh/nodepool-hash";
+pub const POOL_HASH_VERSION: &str = "karpenter.sh/nodepool-hash-version";
+pub const TERMINATION_TIMESTAMP: &str = "karpenter.sh/nodeclaim-termination-timestamp";
+pub const MIN_VALUES_RELAXED: &str = "karpenter.sh/nodeclaim-min-values-relaxed";
+
+/// On a claim: what it was planned to be, and for which pods.
+pub const PLAN: &str = "joiner.sh/plan";
+/// On a claim: the price per hour of the offering that was launched.
+pub const PRICE: &str = "joiner.sh/price-per-hour";
+/// On a pool: what a node counts for on top of its price.
+pub const NODE_COST: &str = "joiner.sh/node-cost-per-hour";
+/// On a pool: the most pods to plan onto a new node.
+pub const MAX_PODS: &str = "joiner.sh/max-pods-per-node";

@@ -1,0 +1,165 @@
+//! A simulated cluster that judges placements and remembers them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::daemons::{self, Daemon};
+use super::rules::volume_binding::Bindings;
+use super::rules::{
+    attach_limits, cordon, exclusive_claims, host_ports, node_affinity, resources, taints, volume_binding,
+    volume_topology,
+};
+use super::{CounterId, Granted, Host, Location, Profile, Refusal, Rulebook, Topology, Volumes, volumes};
+use crate::model::{AttachLimits, Node, NodeStage, ObjectKey, Resources, Snapshot};
+
+/// A node's place in a [`Cluster`]. The snapshot's nodes come first, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostId(pub usize);
+
+/// A pod that looks for a node.
+#[derive(Clone, Copy, Debug)]
+pub struct Applicant<'a> {
+    pub profile: &'a Profile,
+    pub requests: &'a Resources,
+    pub volumes: &'a Volumes,
+    /// Where nodes could be bought for it. These count as spread domains before they have a node.
+    pub outlook: &'a [Location],
+}
+
+#[derive(Clone, Debug)]
+pub struct Cluster<'a> {
+    rulebook: &'a Rulebook<'a>,
+    daemons: Arc<[Daemon]>,
+    hosts: Vec<Host<'a>>,
+    topology: Topology<'a>,
+    exclusive_in_use: FxHashSet<ObjectKey>,
+    bindings: Bindings,
+}
+
+impl<'a> Cluster<'a> {
+    /// The snapshot's nodes with their pods, and with the daemons that are still to come and have room.
+    pub fn new(snapshot: &'a Snapshot, rulebook: &'a Rulebook<'a>) -> Self {
+        let mut cluster = Self {
+            rulebook,
+            daemons: Daemon::all(snapshot, rulebook),
+            hosts: Vec::with_capacity(snapshot.nodes.len()),
+            topology: Topology::new(rulebook),
+            exclusive_in_use: FxHashSet::default(),
+            bindings: Bindings::default(),
+        };
+        let mut counted_in: FxHashMap<_, Vec<CounterId>> = FxHashMap::default();
+        for node in &snapshot.nodes {
+            let mut host = Host::empty(Cow::Borrowed(node), rulebook.locate(node));
+            cluster.topology.add_node(&host.location);
+            for pod in &node.pods {
+                host.charge(&pod.requests, &pod.rules, &volumes::disks_of(pod, &snapshot.storage));
+                cluster.exclusive_in_use.extend(volumes::exclusive_claims_of(pod, &snapshot.storage));
+                let twins = (Arc::as_ptr(&pod.rules), Arc::as_ptr(&pod.labels), &pod.key.namespace, pod.terminating);
+                let counters = counted_in.entry(twins).or_insert_with(|| rulebook.counted_in(pod));
+                cluster.topology.record(counters, &host.location);
+            }
+            let expected = cluster.daemons.iter().filter(|daemon| daemons::runs_on(&daemon.pod, node));
+            for daemon in expected.filter(|daemon| node.stage != NodeStage::Leaving && !daemon.is_on(node)) {
+                if resources::check(&daemon.pod.requests, &host.requested, &node.allocatable).is_ok() {
+                    host.charge(&daemon.pod.requests, &daemon.pod.rules, &daemon.disks);
+                    cluster.topology.record(&daemon.counted_in, &host.location);
+                }
+            }
+            cluster.hosts.push(host);
+        }
+        cluster
+    }
+
+    pub fn host(&self, id: HostId) -> &Host<'a> {
+        &self.hosts[id.0]
+    }
+
+    pub fn topology(&self) -> &Topology<'a> {
+        &self.topology
+    }
+
+    /// A node that does not exist yet, as it would be with only its daemons, and the counters that those raise.
+    pub fn preview(&self, node: Node) -> (Host<'a>, Vec<CounterId>) {
+        let expected: Vec<&Daemon> = self.daemons.iter().filter(|d| daemons::runs_on(&d.pod, &node)).collect();
+        let location = self.rulebook.locate(&node);
+        let mut host = Host::empty(Cow::Owned(node), location);
+        let mut counters = Vec::new();
+        for daemon in expected {
+            host.charge(&daemon.pod.requests, &daemon.pod.rules, &daemon.disks);
+            counters.extend_from_slice(&daemon.counted_in);
+        }
+        (host, counters)
+    }
+
+    /// Adds a new node with its daemons.
+    pub fn open(&mut self, node: Node) -> HostId {
+        let (host, counters) = self.preview(node);
+        self.topology.add_node(&host.location);
+        self.topology.record(&counters, &host.location);
+        self.hosts.push(host);
+        HostId(self.hosts.len() - 1)
+    }
+
+    /// Makes a node that is only planned larger or smaller.
+    pub fn resize(&mut self, id: HostId, allocatable: &Resources, attach_limits: &AttachLimits) {
+        let node = self.hosts[id.0].node.to_mut();
+        node.allocatable.clone_from(allocatable);
+        node.attach_limits.clone_from(attach_limits);
+    }
+
+    /// The scheduler's verdict.
+    pub fn check(&self, pod: Applicant<'_>, id: HostId) -> Result<(), Refusal> {
+        let host = self.host(id);
+        resources::check(pod.requests, &host.requested, &host.node.allocatable)?;
+        self.check_any_size(pod, id)?;
+        attach_limits::check(&pod.volumes.disks, host)
+    }
+
+    /// The verdict if the node were large enough.
+    pub fn check_any_size(&self, pod: Applicant<'_>, id: HostId) -> Result<(), Refusal> {
+        let host = self.host(id);
+        self.check_node(pod, host)?;
+        self.topology.check(pod, &host.location)
+    }
+
+    /// The rules that depend on neither the node's size nor the labels of other pods.
+    pub fn check_node(&self, pod: Applicant<'_>, host: &Host<'_>) -> Result<(), Refusal> {
+        let (rules, node) = (&*pod.profile.rules, &*host.node);
+        cordon::check(&rules.tolerations, node)?;
+        taints::check(&rules.tolerations, &node.taints)?;
+        node_affinity::check(&rules.nodes, node)?;
+        host_ports::check(&rules.host_ports, &host.ports)?;
+        exclusive_claims::check(pod.volumes, &self.exclusive_in_use)?;
+        volume_topology::check(pod.volumes, node)?;
+        volume_binding::choose(pod.volumes, node, &self.bindings).map(drop)
+    }
+
+    /// The verdict for a [`preview`](Self::preview) of any size, and which of the pod's wishes it would grant.
+    pub fn check_preview(
+        &mut self,
+        pod: Applicant<'_>,
+        host: &Host<'_>,
+        counters: &[CounterId],
+    ) -> Result<Granted, Refusal> {
+        self.check_node(pod, host)?;
+        self.topology.supposing(counters, &host.location, |topology| topology.assess(pod, host))
+    }
+
+    pub fn granted(&self, pod: Applicant<'_>, id: HostId) -> Granted {
+        self.topology.granted(pod, self.host(id))
+    }
+
+    /// Places the pod if it fits.
+    pub fn place(&mut self, pod: Applicant<'_>, id: HostId) -> Result<(), Refusal> {
+        self.check(pod, id)?;
+        let host = &mut self.hosts[id.0];
+        let chosen = volume_binding::choose(pod.volumes, &host.node, &self.bindings)?;
+        self.bindings.extend(chosen);
+        self.exclusive_in_use.extend(pod.volumes.exclusive.iter().cloned());
+        host.charge(pod.requests, &pod.profile.rules, &pod.volumes.disks);
+        self.topology.record(&pod.profile.counted_in, &host.location);
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! May this pod run on this node, and if not, why? The answers are kube-scheduler's.
+//!
+//! A [`Rulebook`] indexes the selectors of a snapshot once. With it, pods become [`Profile`]s, and a [`Cluster`]
+//! judges and records placements without ever counting pods again. Each predicate is a file in `rules`.
+
+mod cluster;
+mod daemons;
+mod host;
+mod refusal;
+pub mod rules;
+mod topology;
+mod volumes;
+
+pub use cluster::{Applicant, Cluster, HostId};
+pub use daemons::runs_on;
+pub use host::Host;
+pub use refusal::{Refusal, VolumeProblem};
+pub use topology::{CounterId, Granted, KeyId, Location, Profile, Rulebook, Topology, Wish};
+pub use volumes::Volumes;

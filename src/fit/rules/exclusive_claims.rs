@@ -1,0 +1,11 @@
+//! A `ReadWriteOncePod` claim serves one pod in the whole cluster.
+
+use rustc_hash::FxHashSet;
+
+use crate::fit::{Refusal, Volumes};
+use crate::model::ObjectKey;
+
+pub fn check(volumes: &Volumes, in_use: &FxHashSet<ObjectKey>) -> Result<(), Refusal> {
+    let taken = volumes.exclusive.iter().find(|claim| in_use.contains(claim));
+    taken.map_or(Ok(()), |claim| Err(Refusal::VolumeInUse(claim.name.clone())))
+}

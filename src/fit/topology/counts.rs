@@ -1,0 +1,148 @@
+//! The current value of every counter.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{CounterId, Granted, Location, Rulebook, Wish};
+use crate::fit::rules::{node_affinity, pod_affinity, pod_anti_affinity, spread, taints};
+use crate::fit::{Applicant, Host, Refusal};
+use crate::model::Name;
+
+/// Counts by domain. A count of zero has no entry.
+#[derive(Clone, Debug, Default)]
+struct Tally(FxHashMap<Name, u32>);
+
+impl Tally {
+    fn raise(&mut self, domain: &Name) {
+        match self.0.get_mut(domain) {
+            Some(count) => *count += 1,
+            None => drop(self.0.insert(domain.clone(), 1)),
+        }
+    }
+
+    fn lower(&mut self, domain: &Name) {
+        if let Entry::Occupied(mut count) = self.0.entry(domain.clone()) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Topology<'a> {
+    rulebook: &'a Rulebook<'a>,
+    /// By counter.
+    pods: Vec<Tally>,
+    /// By scope.
+    nodes: Vec<Tally>,
+}
+
+impl<'a> Topology<'a> {
+    pub fn new(rulebook: &'a Rulebook<'a>) -> Self {
+        let (counters, scopes) = rulebook.sizes();
+        Self { rulebook, pods: vec![Tally::default(); counters], nodes: vec![Tally::default(); scopes] }
+    }
+
+    fn change_nodes(&mut self, at: &Location, change: fn(&mut Tally, &Name)) {
+        for scope in at.scopes.ones() {
+            if let Some(domain) = at.domain(self.rulebook.scope_key(scope)) {
+                change(&mut self.nodes[scope], domain);
+            }
+        }
+    }
+
+    fn change_pods(&mut self, counters: &[CounterId], at: &Location, change: fn(&mut Tally, &Name)) {
+        for &counter in counters {
+            if self.rulebook.scope_of(counter).is_none_or(|scope| at.scopes.contains(scope))
+                && let Some(domain) = self.domain(counter, at)
+            {
+                change(&mut self.pods[counter.0], domain);
+            }
+        }
+    }
+
+    pub fn add_node(&mut self, at: &Location) {
+        self.change_nodes(at, Tally::raise);
+    }
+
+    /// Counts a pod. Its node must have been added.
+    pub fn record(&mut self, counters: &[CounterId], at: &Location) {
+        self.change_pods(counters, at, Tally::raise);
+    }
+
+    /// Asks `question` as if there were a node at `at` whose daemons raise `counters`.
+    pub fn supposing<T>(&mut self, counters: &[CounterId], at: &Location, question: impl FnOnce(&Self) -> T) -> T {
+        if counters.is_empty() {
+            return question(self);
+        }
+        let anywhere = at.without_host();
+        self.add_node(&anywhere);
+        self.record(counters, at);
+        let answer = question(self);
+        self.change_pods(counters, at, Tally::lower);
+        self.change_nodes(&anywhere, Tally::lower);
+        answer
+    }
+
+    pub fn key_name(&self, counter: CounterId) -> &Name {
+        self.rulebook.key_name(self.rulebook.key_of(counter))
+    }
+
+    pub fn domain<'l>(&self, counter: CounterId, at: &'l Location) -> Option<&'l Name> {
+        at.domain(self.rulebook.key_of(counter))
+    }
+
+    /// `None` if the node lacks the counter's topology label.
+    pub fn count(&self, counter: CounterId, at: &Location) -> Option<u32> {
+        self.domain(counter, at).map(|domain| self.pods[counter.0].0.get(domain).copied().unwrap_or(0))
+    }
+
+    pub fn is_zero(&self, counter: CounterId) -> bool {
+        self.pods[counter.0].0.is_empty()
+    }
+
+    /// How many domains have a node that takes part in this spread.
+    pub fn domain_count(&self, spread: CounterId) -> usize {
+        self.rulebook.scope_of(spread).map_or(0, |scope| self.nodes[scope].0.len())
+    }
+
+    pub fn would_add_domain(&self, spread: CounterId, at: &Location) -> bool {
+        self.rulebook.scope_of(spread).is_some_and(|scope| {
+            at.scopes.contains(scope)
+                && self.domain(spread, at).is_some_and(|domain| !self.nodes[scope].0.contains_key(domain))
+        })
+    }
+
+    /// The count in the emptiest domain of a spread.
+    pub fn least(&self, spread: CounterId) -> u32 {
+        let counts = &self.pods[spread.0].0;
+        if counts.len() < self.domain_count(spread) { 0 } else { counts.values().copied().min().unwrap_or(0) }
+    }
+
+    /// The rules that depend on the labels of other pods.
+    pub fn check(&self, pod: Applicant<'_>, at: &Location) -> Result<(), Refusal> {
+        pod_anti_affinity::check(pod.profile, self, at)?;
+        pod.profile.spread.iter().try_for_each(|rule| spread::check(rule, pod.outlook, self, at))?;
+        pod_affinity::check(&pod.profile.affinity, pod.profile, self, at)
+    }
+
+    pub fn granted(&self, pod: Applicant<'_>, host: &Host<'_>) -> Granted {
+        let (node, at) = (&*host.node, &host.location);
+        let grants = |wish: &Wish| match wish {
+            Wish::Welcome => taints::is_welcome(&pod.profile.rules.tolerations, &node.taints),
+            Wish::Nodes(selector) => node_affinity::admits(selector, node),
+            Wish::Affinity(term) => pod_affinity::check(&[*term], pod.profile, self, at).is_ok(),
+            Wish::AntiAffinity(term) => pod_anti_affinity::is_clear(*term, self, at),
+            Wish::Spread(rule) => spread::check(rule, pod.outlook, self, at).is_ok(),
+        };
+        pod.profile.wishes.iter().map(grants).collect()
+    }
+
+    /// [`check`](Self::check), then [`granted`](Self::granted).
+    pub fn assess(&self, pod: Applicant<'_>, host: &Host<'_>) -> Result<Granted, Refusal> {
+        self.check(pod, &host.location).map(|()| self.granted(pod, host))
+    }
+}

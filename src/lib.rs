@@ -1,0 +1,6 @@
+mod api;
+mod fit;
+mod model;
+mod planner;
+mod provider;
+mod state;

@@ -1,0 +1,94 @@
+//! Kinds of machine, and the ways in which they can be bought.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::Add;
+
+use super::{AttachLimits, Labels, Name, Quantity, ResourceName, Resources, keys};
+
+/// A price per hour in billionths of the currency, so that sums are exact and prices have an order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Price(u64);
+
+impl Price {
+    /// `None` unless `amount` is from zero to a million.
+    pub fn per_hour(amount: f64) -> Option<Self> {
+        (0.0..=1e6).contains(&amount).then(|| Self((amount * 1e9).round() as u64))
+    }
+
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+}
+
+impl Add for Price {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sum for Price {
+    fn sum<I: Iterator<Item = Self>>(prices: I) -> Self {
+        prices.fold(Self::default(), Add::add)
+    }
+}
+
+impl fmt::Display for Price {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.4}", self.as_f64())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offering {
+    /// The labels that set this offering apart from others of the type, such as zone and capacity type.
+    pub labels: Labels,
+    pub price: Price,
+    pub available: bool,
+}
+
+impl Offering {
+    pub fn zone(&self) -> &str {
+        self.labels.get(keys::ZONE).unwrap_or_default()
+    }
+
+    pub fn capacity_type(&self) -> &str {
+        self.labels.get(keys::CAPACITY_TYPE).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InstanceType {
+    pub name: Name,
+    /// The labels that every node of this type has.
+    pub labels: Labels,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    pub attach_limits: AttachLimits,
+    pub offerings: Vec<Offering>,
+}
+
+impl InstanceType {
+    /// The value that a node bought through `offering` has for a label.
+    pub fn label<'a>(&'a self, offering: &'a Offering, key: &str) -> Option<&'a Name> {
+        offering.labels.value(key).or_else(|| self.labels.value(key))
+    }
+
+    /// How much one node counts against a pool's limit on a resource.
+    pub fn usage(&self, resource: &ResourceName) -> Quantity {
+        if resource.as_str() == "nodes" { Quantity::ONE } else { self.capacity.get(resource) }
+    }
+
+    /// Whether the machine decides this label.
+    pub fn sets_label(&self, key: &str) -> bool {
+        self.labels.contains(key) || self.offerings.iter().any(|offering| offering.labels.contains(key))
+    }
+
+    pub fn node_labels(&self, offering: &Offering) -> Labels {
+        let mut labels = self.labels.clone();
+        labels.extend(&offering.labels);
+        labels
+    }
+}

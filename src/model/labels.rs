@@ -1,0 +1,76 @@
+//! The labels of a pod, a node or a namespace.
+
+use super::{Name, keys};
+
+/// A small map, sorted by key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Labels(Vec<(Name, Name)>);
+
+impl Labels {
+    pub fn value(&self, key: &str) -> Option<&Name> {
+        // Keys mostly differ in length, which makes a scan faster than a binary search.
+        self.0.iter().find(|(known, _)| **known == *key).map(|(_, value)| value)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.value(key).map(|value| &**value)
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.value(key).is_some()
+    }
+
+    pub fn insert(&mut self, key: impl Into<Name>, value: impl Into<Name>) {
+        let (key, value) = (key.into(), value.into());
+        match self.0.binary_search_by(|(known, _)| known.cmp(&key)) {
+            Ok(at) => self.0[at].1 = value,
+            Err(at) => self.0.insert(at, (key, value)),
+        }
+    }
+
+    /// Copies `other` in. Its values win.
+    pub fn extend(&mut self, other: &Self) {
+        for (key, value) in other.iter() {
+            self.insert(key.clone(), value.clone());
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Name)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    /// Adds the deprecated name of each label that has one, for pods that still select by it.
+    pub fn with_aliases(mut self) -> Self {
+        for (alias, current) in keys::ALIASES {
+            if let Some(value) = self.value(current).filter(|_| !self.contains(alias)).cloned() {
+                self.insert(alias, value);
+            }
+        }
+        self
+    }
+
+    /// These labels as they stand on a node that has finished joining. A hostname that is set stays.
+    pub fn of_initialized_node(mut self, name: &Name) -> Self {
+        if !self.contains(keys::HOSTNAME) {
+            self.insert(keys::HOSTNAME, name.clone());
+        }
+        self.insert(keys::REGISTERED, "true");
+        self.insert(keys::INITIALIZED, "true");
+        self.with_aliases()
+    }
+
+    /// The labels whose keys pass `keep`.
+    pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|(key, _)| keep(key)).cloned().collect())
+    }
+}
+
+impl<K: Into<Name>, V: Into<Name>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut labels = Self::default();
+        for (key, value) in pairs {
+            labels.insert(key, value);
+        }
+        labels
+    }
+}

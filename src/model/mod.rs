@@ -1,0 +1,33 @@
+//! Plain values that describe a cluster. Nothing here knows Kubernetes' wire format, a client or a clock.
+
+mod instance_type;
+pub mod keys;
+mod labels;
+mod node;
+mod pod;
+mod pool;
+mod quantity;
+mod requirements;
+mod resources;
+mod selector;
+mod snapshot;
+mod storage;
+mod taints;
+
+pub use instance_type::{InstanceType, Offering, Price};
+pub use labels::Labels;
+pub use node::{Node, NodeStage};
+pub use pod::{HostPort, ObjectKey, Pod, PodRules, PodTerm, Preference, Spread};
+pub use pool::{MinValues, Pool};
+pub use quantity::Quantity;
+pub use requirements::{Requirements, ValueSet};
+pub use resources::{ResourceName, Resources};
+pub use selector::{NodeSelector, NodeTerm, PodSelector};
+pub use snapshot::{MinValuesPolicy, PendingPod, PreferencePolicy, Snapshot};
+pub use storage::{
+    AccessModes, AttachLimits, Binding, Claim, ClaimSpec, ClaimState, Disk, PodVolume, Storage, StorageClass, Volume,
+};
+pub use taints::{Effect, Taint, Toleration};
+
+/// A string that is cheap to copy.
+pub type Name = std::sync::Arc<str>;

@@ -1,0 +1,30 @@
+//! A node that exists, or that has been bought and is on its way.
+
+use std::sync::Arc;
+
+use super::{AttachLimits, Disk, Labels, Name, Pod, Resources, Taint};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodeStage {
+    #[default]
+    Running,
+    /// Described as it will be once it is initialized.
+    Launching,
+    /// Being removed. It takes no pods, but those that remain on it still count as neighbours.
+    Leaving,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub name: Name,
+    pub stage: NodeStage,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub cordoned: bool,
+    pub allocatable: Resources,
+    pub attach_limits: AttachLimits,
+    /// Disks with a VolumeAttachment, whether or not a pod still uses them.
+    pub attached: Vec<Disk>,
+    /// The pods on the node that have not finished.
+    pub pods: Vec<Arc<Pod>>,
+}

@@ -1,0 +1,31 @@
+//! A NodePool that is ready to launch nodes.
+
+use std::sync::Arc;
+
+use super::{InstanceType, Labels, Name, Price, Requirements, Resources, Taint};
+
+/// A launch must have at least `count` different values of the label `key` to choose from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MinValues {
+    pub key: Name,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pool {
+    pub name: Name,
+    pub weight: i32,
+    /// The labels that all of its nodes get.
+    pub labels: Labels,
+    pub requirements: Requirements,
+    pub min_values: Vec<MinValues>,
+    /// The taints that stay. Start-up taints are not among them, since pods need not tolerate those.
+    pub taints: Vec<Taint>,
+    /// What its limits leave, for each limited resource.
+    pub headroom: Resources,
+    /// What each node counts for on top of its price when plans are compared.
+    pub node_cost: Price,
+    /// The most pods to plan onto one of its new nodes, daemons included.
+    pub max_pods: Option<u32>,
+    pub instance_types: Arc<[InstanceType]>,
+}

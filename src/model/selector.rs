@@ -1,0 +1,68 @@
+//! Selectors of nodes and of pods.
+
+use std::collections::BTreeSet;
+
+use super::{Labels, Name, Requirements, ValueSet};
+
+/// One alternative of a node selector.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeTerm {
+    pub labels: Requirements,
+    /// From `matchFields`.
+    pub name: ValueSet,
+}
+
+impl From<Requirements> for NodeTerm {
+    fn from(labels: Requirements) -> Self {
+        Self { labels, name: ValueSet::anything() }
+    }
+}
+
+/// Alternatives, one of which must match. With none, no node matches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeSelector(pub Vec<NodeTerm>);
+
+impl Default for NodeSelector {
+    /// Selects every node.
+    fn default() -> Self {
+        Requirements::default().into()
+    }
+}
+
+impl From<Requirements> for NodeSelector {
+    fn from(labels: Requirements) -> Self {
+        Self(vec![labels.into()])
+    }
+}
+
+impl NodeSelector {
+    pub fn matches(&self, name: &str, labels: &Labels) -> bool {
+        self.0.iter().any(|term| term.name.admits(Some(name)) && term.labels.matches(labels))
+    }
+
+    /// Adds `labels` to every alternative.
+    pub fn and(self, labels: &Requirements) -> Self {
+        Self(self.0.into_iter().map(|term| NodeTerm { labels: term.labels.and(labels), ..term }).collect())
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Name> {
+        self.0.iter().flat_map(|term| term.labels.keys())
+    }
+}
+
+/// Pods with certain labels, in the listed namespaces or in those with certain labels.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PodSelector {
+    /// `None` selects no pod.
+    pub labels: Option<Requirements>,
+    pub namespaces: BTreeSet<Name>,
+    pub namespace_labels: Option<Requirements>,
+}
+
+impl PodSelector {
+    pub fn matches(&self, namespace: &str, namespace_labels: &Labels, labels: &Labels) -> bool {
+        self.labels.as_ref().is_some_and(|wanted| wanted.matches(labels))
+            && (self.namespaces.contains(namespace)
+                || self.namespace_labels.as_ref().is_some_and(|wanted| wanted.matches(namespace_labels)))
+    }
+}

@@ -1,0 +1,157 @@
+//! The pending pods, sorted into groups that no rule can tell apart.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::market::{Market, SiteSet};
+use super::vector::Vector;
+use crate::fit::{Applicant, Cluster, KeyId, Location, Profile, Refusal, Rulebook, Volumes};
+use crate::model::{Disk, Labels, Name, PodRules, PreferencePolicy, Resources, Snapshot};
+
+/// An index into the snapshot's pending pods.
+pub type PodId = usize;
+
+/// For each pending pod, what its volumes demand. Most pods have none, which takes no allocation.
+pub type PodVolumes = Vec<Result<Option<Box<Volumes>>, Box<Refusal>>>;
+
+pub fn resolve_volumes(snapshot: &Snapshot) -> PodVolumes {
+    let resolved = snapshot.pending.iter().map(|pending| Volumes::of(&pending.pod, &snapshot.storage));
+    resolved.map(|volumes| volumes.map(|v| (!v.is_empty()).then(|| Box::new(v))).map_err(Box::new)).collect()
+}
+
+#[derive(Debug)]
+pub struct Group {
+    pub profile: Rc<Profile>,
+    pub requests: Arc<Resources>,
+    pub need: Vector,
+    /// Where a node could be bought for one of these pods, leaving aside the rules between pods.
+    pub sites: SiteSet,
+    /// The topology keys, other than the hostname, in which it matters where these pods go.
+    pub domain_keys: Vec<KeyId>,
+    pub members: Vec<PodId>,
+    outlook: Rc<[Location]>,
+}
+
+#[derive(Debug)]
+pub struct Batch<'a> {
+    pub snapshot: &'a Snapshot,
+    pub rulebook: &'a Rulebook<'a>,
+    /// The largest pods first.
+    pub groups: Vec<Group>,
+    /// `None` for a pod whose volumes keep it off every node.
+    group_of: Vec<Option<usize>>,
+    volumes: PodVolumes,
+    no_volumes: Volumes,
+}
+
+/// Gives pods that every selector treats alike one profile.
+struct Profiles<'a> {
+    rulebook: &'a Rulebook<'a>,
+    policy: PreferencePolicy,
+    by_address: FxHashMap<(*const PodRules, *const Labels, &'a Name), Rc<Profile>>,
+    by_value: FxHashMap<(*const PodRules, Labels, &'a Name), Rc<Profile>>,
+}
+
+impl<'a> Profiles<'a> {
+    fn of(&mut self, pod: &'a crate::model::Pod) -> Rc<Profile> {
+        let (rules, namespace) = (Arc::as_ptr(&pod.rules), &pod.key.namespace);
+        let profile = self.by_address.entry((rules, Arc::as_ptr(&pod.labels), namespace)).or_insert_with(|| {
+            let selected = pod.labels.filtered(|key| self.rulebook.is_selected(key));
+            let new = || Rc::new(Profile::new(pod, self.rulebook, self.policy));
+            self.by_value.entry((rules, selected, namespace)).or_insert_with(new).clone()
+        });
+        profile.clone()
+    }
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        rulebook: &'a Rulebook<'a>,
+        cluster: &Cluster<'_>,
+        market: &Market<'_>,
+        volumes: PodVolumes,
+        policy: PreferencePolicy,
+    ) -> Self {
+        let no_volumes = Volumes::default();
+        let disk_users = volumes.iter().flatten().flatten().flat_map(|volumes| &volumes.disks).counts();
+        let mut profiles = Profiles { rulebook, policy, by_address: Default::default(), by_value: Default::default() };
+        let mut outlooks: FxHashMap<SiteSet, Rc<[Location]>> = FxHashMap::default();
+        let mut replicas_of = FxHashMap::default();
+        let mut index_of = FxHashMap::default();
+        let mut groups: Vec<Group> = Vec::new();
+
+        for (id, (pending, resolved)) in snapshot.pending.iter().zip(&volumes).enumerate() {
+            let Ok(resolved) = resolved else { continue };
+            let (profile, requests) = (profiles.of(&pending.pod), &pending.pod.requests);
+            let mut find_group = |volumes: &Volumes| {
+                // A disk that pods share takes one slot between them, so only `fit` can count it.
+                let own_disks = volumes.disks.iter().filter(|disk: &&Disk| disk_users.get(disk) == Some(&1));
+                let need = market.dimensions.need(requests, own_disks);
+                let pod = Applicant { profile: &profile, requests, volumes, outlook: &[] };
+                let sites = market.sites_where(|site| {
+                    pending.may_buy
+                        && cluster.check_node(pod, &site.host).is_ok()
+                        && market.cheapest_holding(site, &need, &market.headroom).is_some()
+                });
+                *index_of.entry((Rc::as_ptr(&profile), requests, need.clone(), sites.clone())).or_insert_with(|| {
+                    let locations = || sites.ones().map(|site| market.sites[site].host.location.clone()).collect();
+                    let keys = profile.counters().map(|counter| rulebook.key_of(counter));
+                    groups.push(Group {
+                        profile: profile.clone(),
+                        requests: requests.clone(),
+                        need,
+                        domain_keys: keys.filter(|key| *key != Rulebook::HOST).sorted().dedup().collect(),
+                        outlook: outlooks.entry(sites.clone()).or_insert_with(locations).clone(),
+                        sites,
+                        members: Vec::new(),
+                    });
+                    groups.len() - 1
+                })
+            };
+            let group = match resolved {
+                Some(volumes) => find_group(volumes),
+                None => *replicas_of
+                    .entry((Rc::as_ptr(&profile), Arc::as_ptr(requests), pending.may_buy))
+                    .or_insert_with(|| find_group(&no_volumes)),
+            };
+            groups[group].members.push(id);
+        }
+
+        // Extended resources come last in a vector and are the scarcest, so they decide first.
+        groups.sort_by_cached_key(|group| {
+            let extended = group.need.0.iter().skip(market.dimensions.first_extended()).any(|need| *need > 0);
+            Reverse((extended, group.need.clone()))
+        });
+        let mut group_of = vec![None; snapshot.pending.len()];
+        for (index, group) in groups.iter().enumerate() {
+            group.members.iter().for_each(|pod| group_of[*pod] = Some(index));
+        }
+        Self { snapshot, rulebook, groups, group_of, volumes, no_volumes }
+    }
+
+    pub fn group_of(&self, pod: PodId) -> Option<usize> {
+        self.group_of[pod]
+    }
+
+    pub fn volume_refusal(&self, pod: PodId) -> Option<&Refusal> {
+        self.volumes[pod].as_ref().err().map(|refusal| &**refusal)
+    }
+
+    pub fn has_volumes(&self, pod: PodId) -> bool {
+        !matches!(self.volumes[pod], Ok(None))
+    }
+
+    pub fn applicant(&self, (group, pod): Member) -> Applicant<'_> {
+        let group = &self.groups[group];
+        let volumes = self.volumes[pod].as_ref().ok().and_then(Option::as_deref).unwrap_or(&self.no_volumes);
+        Applicant { profile: &group.profile, requests: &group.requests, volumes, outlook: &group.outlook }
+    }
+}
+
+/// A pod with the index of its group.
+pub type Member = (usize, PodId);

@@ -1,0 +1,49 @@
+//! Buys nodes for most of the batch at once, through the packer, pool weight by pool weight.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::domains::{self, Pinned};
+use super::draft::{Draft, until_stable};
+use super::market::SizeId;
+use super::neighbours;
+use super::packing::{self, Item, Problem};
+
+pub fn buy(draft: &mut Draft<'_, '_>) {
+    let (batch, market) = (draft.batch, draft.market);
+    let mut pinned = domains::assign(draft);
+    let company = neighbours::company(batch);
+    let mut placements = Vec::new();
+
+    for weight in market.sites.iter().map(|site| site.pool.weight).sorted_by_key(|weight| Reverse(*weight)).dedup() {
+        let tier = market.sites_where(|site| site.pool.weight == weight);
+        let mut takers: Vec<&mut Pinned> =
+            pinned.iter_mut().filter(|pinned| !pinned.pods.is_empty() && !pinned.sites.is_disjoint(&tier)).collect();
+        let item = |pinned: &&mut Pinned| Item {
+            need: batch.groups[pinned.group].need.clone(),
+            count: pinned.pods.len() as u32,
+            sites: &pinned.sites & &tier,
+            company: company[pinned.group].clone(),
+        };
+        let sizes: Vec<SizeId> = tier.ones().flat_map(|site| market.packable(site)).collect();
+        let problem = Problem {
+            items: takers.iter().map(item).collect(),
+            bins: sizes.iter().map(|size| market.size(*size).bin.clone()).collect(),
+            headroom: draft.headroom.clone(),
+        };
+        // Where limits leave some pods out, those with the earliest turns must be the ones that stay in.
+        takers.iter_mut().for_each(|pinned| pinned.pods.sort_unstable_by_key(|pod| Reverse(*pod)));
+        for load in packing::pack(&problem) {
+            let node = draft.open(sizes[load.bin]);
+            for (item, count) in load.items {
+                let pods = &mut takers[item].pods;
+                let taken = pods.drain(pods.len().saturating_sub(count as usize)..);
+                placements.extend(taken.map(|(turn, member)| (turn, member, draft.nodes[node].host)));
+            }
+        }
+    }
+
+    placements.sort_unstable();
+    until_stable(placements, |(_, member, host)| draft.place(member, host));
+}

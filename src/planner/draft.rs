@@ -1,0 +1,129 @@
+//! A plan in the making. Every pod in it has passed `fit`.
+
+use super::batch::{Batch, Member, PodId};
+use super::market::{Market, SiteSet, SizeId};
+use super::packing::Headroom;
+use super::vector::Vector;
+use crate::fit::{Cluster, HostId, Refusal};
+use crate::model::Node;
+
+/// A node to buy. Its site is fixed, but its size may change until the plan is finished.
+#[derive(Debug)]
+pub struct NewNode {
+    pub host: HostId,
+    pub size: SizeId,
+    /// What its pods need, without the daemons.
+    pub load: Vector,
+    pub pods: Vec<Member>,
+}
+
+pub struct Draft<'p, 'a> {
+    pub batch: &'p Batch<'a>,
+    pub market: &'p Market<'a>,
+    pub cluster: Cluster<'a>,
+    pub nodes: Vec<NewNode>,
+    pub headroom: Headroom,
+    /// In the order in which they were made.
+    pub placements: Vec<(Member, HostId)>,
+    placed: Vec<bool>,
+}
+
+impl<'p, 'a> Draft<'p, 'a> {
+    pub fn new(batch: &'p Batch<'a>, market: &'p Market<'a>, cluster: Cluster<'a>) -> Self {
+        let placed = vec![false; batch.snapshot.pending.len()];
+        Self {
+            batch,
+            market,
+            cluster,
+            nodes: Vec::new(),
+            headroom: market.headroom.clone(),
+            placements: Vec::new(),
+            placed,
+        }
+    }
+
+    pub fn is_placed(&self, pod: PodId) -> bool {
+        self.placed[pod]
+    }
+
+    /// The pods of a group that have no node yet.
+    pub fn waiting(&self, group: usize) -> Vec<Member> {
+        self.batch.groups[group].members.iter().filter(|pod| !self.placed[**pod]).map(|pod| (group, *pod)).collect()
+    }
+
+    /// Adds a node and returns its index in `nodes`.
+    pub fn open(&mut self, size: SizeId) -> usize {
+        let name = super::market::placeholder_name(self.nodes.len());
+        let node: Node = self.market.node(size.site, self.market.size(size).choice, name);
+        self.headroom.take(&self.market.size(size).bin.usage);
+        let load = Vector::zeros(self.market.dimensions.len());
+        self.nodes.push(NewNode { host: self.cluster.open(node), size, load, pods: Vec::new() });
+        self.nodes.len() - 1
+    }
+
+    /// The headroom if `node` were not bought.
+    pub fn headroom_without(&self, node: usize) -> Headroom {
+        let mut headroom = self.headroom.clone();
+        headroom.give_back(&self.market.size(self.nodes[node].size).bin.usage);
+        headroom
+    }
+
+    pub fn resize(&mut self, node: usize, size: SizeId) {
+        if self.nodes[node].size != size {
+            self.headroom = self.headroom_without(node);
+            self.headroom.take(&self.market.size(size).bin.usage);
+            let instance_type = self.market.instance_type(size.site, self.market.size(size).choice);
+            self.cluster.resize(self.nodes[node].host, &instance_type.allocatable, &instance_type.attach_limits);
+            self.nodes[node].size = size;
+        }
+    }
+
+    /// What `node` would carry with the pod on it.
+    pub fn load_with(&self, node: usize, member: Member) -> Vector {
+        let (node, pod) = (&self.nodes[node], self.batch.applicant(member));
+        if pod.volumes.disks.is_empty() {
+            return node.load.plus(&self.batch.groups[member.0].need);
+        }
+        let attached = &self.cluster.host(node.host).disks;
+        let new_disks = pod.volumes.disks.iter().filter(|disk| !attached.contains(disk));
+        node.load.plus(&self.market.dimensions.need(pod.requests, new_disks))
+    }
+
+    pub fn place(&mut self, member: Member, host: HostId) -> Result<(), Refusal> {
+        let new = host.0.checked_sub(self.batch.snapshot.nodes.len()).map(|node| (node, self.load_with(node, member)));
+        self.cluster.place(self.batch.applicant(member), host)?;
+        if let Some((node, load)) = new {
+            self.nodes[node].load = load;
+            self.nodes[node].pods.push(member);
+        }
+        self.placed[member.1] = true;
+        self.placements.push((member, host));
+        Ok(())
+    }
+
+    /// The sites that suit all of `groups` as well as `site` does.
+    pub fn equivalent_sites(&self, site: usize, groups: impl Iterator<Item = usize>) -> SiteSet {
+        let mut sites = self.market.sites[site].siblings.clone();
+        for group in groups {
+            self.market.keep_equivalent(&mut sites, site, &self.batch.groups[group]);
+        }
+        sites
+    }
+}
+
+/// Tries each attempt, and again those refused for a reason that the others may have removed since.
+pub fn until_stable<T: Copy>(mut attempts: Vec<T>, mut attempt: impl FnMut(T) -> Result<(), Refusal>) {
+    loop {
+        let mut progressed = false;
+        attempts.retain(|each| match attempt(*each) {
+            Ok(()) => {
+                progressed = true;
+                false
+            }
+            Err(refusal) => refusal.may_pass_later(),
+        });
+        if !progressed || attempts.is_empty() {
+            return;
+        }
+    }
+}

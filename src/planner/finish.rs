@@ -1,0 +1,176 @@
+//! Turns a draft into a plan: each node gets its final offering, and every placement passes `fit` once more on it.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::batch::Member;
+use super::draft::{Draft, until_stable};
+use super::market::{self, Choice, Menu};
+use super::obstacles::{self, Obstacle};
+use super::plan::{Launch, Placement, Plan, Target, Unschedulable};
+use crate::fit::{Cluster, HostId, Refusal};
+use crate::model::Node;
+
+/// A node of the draft with its offering chosen.
+struct Purchase {
+    index: usize,
+    choice: Choice,
+    node: Node,
+}
+
+/// The placements that stand once exactly the purchased nodes exist.
+struct Verified<'a> {
+    cluster: Cluster<'a>,
+    placements: Vec<(Member, HostId)>,
+}
+
+pub fn finish<'a>(mut draft: Draft<'_, 'a>, start: &Cluster<'a>) -> Plan {
+    let mut purchases = choose_offerings(&mut draft);
+    let mut refusals = FxHashMap::default();
+    let first_new = draft.batch.snapshot.nodes.len();
+    let (verified, pods) = loop {
+        let verified = verify(&draft, &purchases, start, &mut refusals);
+        let mut pods: Vec<Vec<Member>> = vec![Vec::new(); purchases.len()];
+        for (member, host) in &verified.placements {
+            host.0.checked_sub(first_new).into_iter().for_each(|new| pods[new].push(*member));
+        }
+        if pods.iter().all(|pods| !pods.is_empty()) {
+            break (verified, pods);
+        }
+        let mut is_used = pods.iter().map(|pods| !pods.is_empty());
+        purchases.retain(|_| is_used.next() == Some(true));
+    };
+
+    let snapshot = draft.batch.snapshot;
+    let placement = |((_, pod), host): &(Member, HostId)| Placement {
+        pod: snapshot.pending[*pod].pod.clone(),
+        target: match host.0.checked_sub(first_new) {
+            Some(new) => Target::New(new),
+            None => Target::Existing(snapshot.nodes[host.0].name.clone()),
+        },
+    };
+    Plan {
+        launches: launches(&draft, purchases, &pods, &verified.cluster),
+        placements: verified.placements.iter().map(placement).collect(),
+        unschedulable: unschedulable(&mut draft, &verified.placements, refusals),
+    }
+}
+
+fn choose_offerings(draft: &mut Draft<'_, '_>) -> Vec<Purchase> {
+    let market = draft.market;
+    let mut bought_in_zone: FxHashMap<&str, usize> = FxHashMap::default();
+    for node in (0..draft.batch.snapshot.nodes.len()).map(|index| &draft.batch.snapshot.nodes[index]) {
+        *bought_in_zone.entry(node.labels.get(crate::model::keys::ZONE).unwrap_or_default()).or_default() += 1;
+    }
+    let mut purchases = Vec::new();
+    for index in 0..draft.nodes.len() {
+        let node = &draft.nodes[index];
+        if node.pods.is_empty() {
+            continue;
+        }
+        let site = &market.sites[node.size.site];
+        let size = market.cheapest_holding(site, &node.load, &draft.headroom_without(index)).unwrap_or(node.size);
+        draft.resize(index, size);
+        // Equal offerings take turns by zone, so that a lost zone costs less.
+        let zone = |choice: Choice| market.offering(size.site, choice).zone();
+        let ties = market.size(size).ties.iter().copied();
+        let choice = ties.min_by_key(|tie| bought_in_zone.get(zone(*tie))).unwrap_or(market.size(size).choice);
+        *bought_in_zone.entry(zone(choice)).or_default() += 1;
+        purchases.push(Purchase {
+            index,
+            choice,
+            node: market.node(size.site, choice, market::placeholder_name(index)),
+        });
+    }
+    purchases
+}
+
+/// A node that was bought late can add a spread domain, and so undo a placement that was made before it.
+fn verify<'a>(
+    draft: &Draft<'_, 'a>,
+    purchases: &[Purchase],
+    start: &Cluster<'a>,
+    refusals: &mut FxHashMap<usize, Refusal>,
+) -> Verified<'a> {
+    let mut cluster = start.clone();
+    let first_new = draft.batch.snapshot.nodes.len();
+    let mut hosts = vec![None; draft.nodes.len()];
+    for purchase in purchases {
+        hosts[purchase.index] = Some(cluster.open(purchase.node.clone()));
+    }
+    let attempts = draft.placements.iter().filter_map(|&(member, host)| {
+        Some((member, host.0.checked_sub(first_new).map_or(Some(host), |new| hosts[new])?))
+    });
+    let mut placements = Vec::with_capacity(draft.placements.len());
+    until_stable(attempts.collect(), |(member, host)| {
+        let verdict = cluster.place(draft.batch.applicant(member), host);
+        match &verdict {
+            Ok(()) => placements.push((member, host)),
+            Err(refusal) => drop(refusals.insert(member.1, refusal.clone())),
+        }
+        verdict
+    });
+    Verified { cluster, placements }
+}
+
+fn launches(
+    draft: &Draft<'_, '_>,
+    purchases: Vec<Purchase>,
+    pods: &[Vec<Member>],
+    cluster: &Cluster<'_>,
+) -> Vec<Launch> {
+    let (market, snapshot) = (draft.market, draft.batch.snapshot);
+    let mut menus: FxHashMap<_, Arc<Menu>> = FxHashMap::default();
+    let launch = |(number, (purchase, pods)): (usize, (Purchase, &Vec<Member>))| {
+        let new = &draft.nodes[purchase.index];
+        let site = &market.sites[new.size.site];
+        let offering = market.offering(new.size.site, purchase.choice);
+        let sites = draft.equivalent_sites(new.size.site, pods.iter().map(|(group, _)| *group).dedup());
+        let min_values_relaxed = market.unmet_min_values(&sites, &new.load).is_some();
+        let menu = menus
+            .entry((sites, &offering.labels))
+            .or_insert_with_key(|(sites, labels)| Arc::new(Menu::new(market, sites, labels)));
+        Launch {
+            pool: site.pool.name.clone(),
+            instance_type: market.instance_type(new.size.site, purchase.choice).name.clone(),
+            offering: offering.clone(),
+            labels: site.labels.clone(),
+            node: Node {
+                pods: pods.iter().map(|(_, pod)| snapshot.pending[*pod].pod.clone()).collect(),
+                ..purchase.node
+            },
+            requests: cluster.host(HostId(snapshot.nodes.len() + number)).requested.clone(),
+            min_values_relaxed,
+            menu: menu.clone(),
+            load: new.load.clone(),
+        }
+    };
+    purchases.into_iter().zip(pods).enumerate().map(launch).collect()
+}
+
+fn unschedulable(
+    draft: &mut Draft<'_, '_>,
+    placements: &[(Member, HostId)],
+    mut refusals: FxHashMap<usize, Refusal>,
+) -> Vec<Unschedulable> {
+    let batch = draft.batch;
+    let mut is_left = vec![true; batch.snapshot.pending.len()];
+    placements.iter().for_each(|((_, pod), _)| is_left[*pod] = false);
+    let mut by_group: FxHashMap<usize, Arc<Obstacle>> = FxHashMap::default();
+    let explain = |pod: usize| {
+        let pending = &batch.snapshot.pending[pod];
+        let obstacle = match (batch.group_of(pod), refusals.remove(&pod)) {
+            (None, _) => Arc::new(Obstacle::Anywhere(batch.volume_refusal(pod)?.clone())),
+            (_, Some(refusal)) => Arc::new(Obstacle::Displaced(refusal)),
+            _ if !pending.may_buy => Arc::new(Obstacle::Withheld),
+            (Some(group), _) if batch.has_volumes(pod) => Arc::new(obstacles::find(draft, (group, pod))),
+            (Some(group), _) => {
+                by_group.entry(group).or_insert_with(|| Arc::new(obstacles::find(draft, (group, pod)))).clone()
+            }
+        };
+        Some(Unschedulable { pod: pending.pod.clone(), obstacle })
+    };
+    is_left.iter().positions(|left| *left).filter_map(explain).collect()
+}

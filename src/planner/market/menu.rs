@@ -1,0 +1,84 @@
+//! What a NodeClaim may fall back to when its planned offering is sold out.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::{Choice, Market, SiteSet};
+use crate::model::{Labels, Name, Offering};
+use crate::planner::vector::Vector;
+
+#[derive(Debug)]
+pub struct Entry {
+    pub name: Name,
+    room: Vector,
+}
+
+/// A claim's requirements allow every combination of their values, so every combination here must suit the pods.
+#[derive(Debug, Default)]
+pub struct Menu {
+    /// The cheapest first.
+    entries: Vec<Entry>,
+    pub offering_values: Vec<(Name, Vec<Name>)>,
+}
+
+type Values<'a> = Vec<(&'a Name, BTreeSet<Option<&'a Name>>)>;
+
+fn admits(values: &Values<'_>, offering: &Offering) -> bool {
+    values.iter().all(|(key, allowed)| allowed.contains(&offering.labels.value(key)))
+}
+
+impl Menu {
+    /// Starts from the planned offering's labels, and admits each further value that brings in nothing outside `sites`.
+    pub fn new(market: &Market<'_>, sites: &SiteSet, planned: &Labels) -> Self {
+        let Some(pool) = sites.minimum().map(|site| market.sites[site].pool) else { return Self::default() };
+        let sizes = sites.ones().flat_map(|site| &market.sites[site].sizes);
+        let rooms: FxHashMap<Choice, &Vector> =
+            sizes.flat_map(|size| size.offerings.iter().map(|choice| (*choice, &size.bin.room))).collect();
+        let (suitable, unsuitable): (Vec<Choice>, Vec<Choice>) = Choice::all(pool).partition(|c| rooms.contains_key(c));
+        let offering = |choice: &Choice| choice.resolve(pool).1;
+        let variants = suitable.iter().map(|choice| &offering(choice).labels).unique().collect_vec();
+
+        let keys = variants.iter().flat_map(|labels| labels.iter().map(|(key, _)| key)).sorted().dedup();
+        let mut values: Values<'_> = keys.map(|key| (key, BTreeSet::from([planned.value(key)]))).collect();
+        let at_plan = suitable.iter().filter(|choice| admits(&values, offering(choice)));
+        let types: BTreeSet<usize> = at_plan.map(|choice| choice.instance_type).collect();
+        // Sold-out offerings have not been judged. They count as harmless, or one shortage would shrink every menu.
+        let harmful = unsuitable.iter().filter(|c| types.contains(&c.instance_type) && offering(c).available);
+        let harmful = harmful.map(offering).unique_by(|offering| &offering.labels).collect_vec();
+        for index in 0..values.len() {
+            let key = values[index].0;
+            for value in variants.iter().filter_map(|labels| labels.value(key)).filter(|_| planned.contains(key)) {
+                if values[index].1.insert(Some(value)) && harmful.iter().any(|offering| admits(&values, offering)) {
+                    values[index].1.remove(&Some(value));
+                }
+            }
+        }
+
+        let on_menu = suitable.iter().filter(|choice| admits(&values, offering(choice)));
+        let spoiled: BTreeSet<usize> = (unsuitable.iter())
+            .filter(|choice| offering(choice).available && admits(&values, offering(choice)))
+            .map(|choice| choice.instance_type)
+            .collect();
+        let by_type = on_menu.filter(|c| !spoiled.contains(&c.instance_type)).chunk_by(|choice| choice.instance_type);
+        let entries = by_type.into_iter().filter_map(|(instance_type, choices)| {
+            let (price, room) =
+                choices.map(|choice| (offering(choice).price, rooms[choice].clone())).reduce(|a, b| {
+                    let mut room = a.1;
+                    room.combine(&b.1, i64::min);
+                    (a.0.min(b.0), room)
+                })?;
+            Some((price, Entry { name: pool.instance_types[instance_type].name.clone(), room }))
+        });
+        let entries = entries.sorted_by_key(|(price, _)| *price).map(|(_, entry)| entry).collect();
+        let listed = |(key, allowed): (&Name, BTreeSet<Option<&Name>>)| {
+            (key.clone(), allowed.into_iter().flatten().cloned().collect())
+        };
+        Self { entries, offering_values: values.into_iter().map(listed).collect() }
+    }
+
+    pub fn holding(&self, load: &Vector) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| entry.room.holds(load))
+    }
+}

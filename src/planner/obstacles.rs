@@ -1,0 +1,148 @@
+//! Why nothing is bought for a pod.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::batch::Member;
+use super::draft::Draft;
+use crate::fit::Refusal;
+use crate::model::{MinValues, Name, Quantity, ResourceName, Resources};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// It holds on every node.
+    Anywhere(Refusal),
+    /// The pod had a place until nodes were added for other pods.
+    Displaced(Refusal),
+    /// The snapshot forbids buying for it.
+    Withheld,
+    /// What stands in the way in each pool. It is empty if there is no pool.
+    Pools(Vec<PoolObstacle>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PoolObstacle {
+    pub pool: Name,
+    pub cause: Cause,
+    pub sold_out: usize,
+}
+
+/// In the order in which they are checked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    #[error("no available offering meets the pool's requirements")]
+    NoOfferings,
+    #[error("{0}")]
+    Node(Refusal),
+    #[error("no instance type has room for the DaemonSets, which request {0}")]
+    Daemons(Resources),
+    #[error("it requests {requested} of {resource}, and no instance type has more than {most} beside the DaemonSets")]
+    TooLarge { resource: ResourceName, requested: Quantity, most: Quantity },
+    #[error("no one instance type holds {0} and its volumes beside the DaemonSets")]
+    Shape(Resources),
+    #[error("{0}")]
+    Neighbours(Refusal),
+    #[error("the pool's limit on {0} leaves no room for a node that holds it")]
+    Limit(ResourceName),
+    #[error("the instance types that hold it offer fewer than {} values of {} (minValues)", .0.count, .0.key)]
+    MinValues(MinValues),
+}
+
+impl Cause {
+    /// How far the pod got. The site where it got furthest is the one worth reporting.
+    fn progress(&self) -> (u8, Quantity) {
+        let stage = match self {
+            Self::NoOfferings => 0,
+            Self::Node(Refusal::Taint(_) | Refusal::NodeLabel { .. } | Refusal::NodeName) => 1,
+            Self::Node(_) => 2,
+            Self::Daemons(_) => 3,
+            Self::TooLarge { most, .. } => return (4, *most),
+            Self::Shape(_) => 5,
+            Self::Neighbours(_) => 6,
+            Self::Limit(_) => 7,
+            Self::MinValues(_) => 8,
+        };
+        (stage, Quantity::ZERO)
+    }
+}
+
+impl Obstacle {
+    /// Whether another plan for the same batch might place the pod.
+    pub(super) fn is_contention(&self) -> bool {
+        match self {
+            Self::Anywhere(_) | Self::Withheld => false,
+            Self::Displaced(_) => true,
+            Self::Pools(pools) => pools
+                .iter()
+                .any(|pool| matches!(pool.cause, Cause::Neighbours(_) | Cause::Limit(_) | Cause::MinValues(_))),
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Anywhere(refusal) => write!(f, "{refusal}"),
+            Self::Displaced(refusal) => write!(f, "beside the nodes planned for other pods, {refusal}"),
+            Self::Withheld => f.write_str("no node has room, and buying for it is paused"),
+            Self::Pools(pools) if pools.is_empty() => f.write_str("no NodePool is ready"),
+            Self::Pools(pools) => write!(f, "{}", pools.iter().format("; ")),
+        }
+    }
+}
+
+impl fmt::Display for PoolObstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NodePool {}: {}", self.pool, self.cause)?;
+        if self.sold_out > 0 {
+            write!(f, " (sold-out offerings: {})", self.sold_out)?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn find(draft: &mut Draft<'_, '_>, member: Member) -> Obstacle {
+    let (market, pools) = (draft.market, &draft.batch.snapshot.pools);
+    let in_pool = |pool: &crate::model::Pool| {
+        let sites = market.sites.iter().positions(|site| site.pool.name == pool.name);
+        let causes = sites.filter_map(|site| cause(draft, member, site));
+        let cause = causes.rev().max_by_key(Cause::progress).unwrap_or(Cause::NoOfferings);
+        let offerings = pool.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
+        PoolObstacle { pool: pool.name.clone(), cause, sold_out: offerings.filter(|o| !o.available).count() }
+    };
+    Obstacle::Pools(pools.iter().map(in_pool).collect())
+}
+
+fn cause(draft: &mut Draft<'_, '_>, member: Member, index: usize) -> Option<Cause> {
+    let (market, pod) = (draft.market, draft.batch.applicant(member));
+    let site = &market.sites[index];
+    if let Err(refusal) = draft.cluster.check_node(pod, &site.host) {
+        return Some(Cause::Node(refusal));
+    }
+    if site.sizes.is_empty() {
+        return Some(Cause::Daemons(site.host.requested.clone()));
+    }
+    let need = market.dimensions.need(pod.requests, pod.volumes.disks.iter());
+    let Some(smallest) = site.sizes.iter().find(|size| size.bin.room.holds(&need)) else {
+        let too_large = pod.requests.iter().find_map(|(resource, requested)| {
+            let types = site.sizes.iter().map(|size| market.instance_type(index, size.choice));
+            let most = types.map(|t| t.allocatable.get(resource)).max()? - site.host.requested.get(resource);
+            (requested > most).then(|| Cause::TooLarge { resource: resource.clone(), requested, most })
+        });
+        return Some(too_large.unwrap_or_else(|| Cause::Shape(pod.requests.clone())));
+    };
+    if let Err(refusal) = draft.cluster.check_preview(pod, &site.host, &site.daemon_counters) {
+        return Some(Cause::Neighbours(refusal));
+    }
+    if market.cheapest_holding(site, &need, &draft.headroom).is_none() {
+        return draft
+            .headroom
+            .exceeded_by(&smallest.bin.usage)
+            .map(|limit| Cause::Limit(market.limited[limit].clone()));
+    }
+    market
+        .unmet_min_values(&draft.equivalent_sites(index, [member.0].into_iter()), &need)
+        .cloned()
+        .map(Cause::MinValues)
+}

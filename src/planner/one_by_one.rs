@@ -1,0 +1,152 @@
+//! Places single pods on nodes that grow to hold them. It is slower and dearer than packing, but obeys any rule.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::batch::Member;
+use super::draft::Draft;
+use super::market::SizeId;
+use super::vector::Vector;
+use crate::fit::{CounterId, Granted, Rulebook, Wish};
+
+/// Places the pods that want to share a node with other pending pods, which the packer cannot express.
+pub fn place_followers(draft: &mut Draft<'_, '_>) {
+    let batch = draft.batch;
+    let mut raised_by: FxHashMap<CounterId, Vec<usize>> = FxHashMap::default();
+    for (index, group) in batch.groups.iter().enumerate() {
+        group.profile.counted_in.iter().for_each(|counter| raised_by.entry(*counter).or_default().push(index));
+    }
+    let leaders_of = |index: usize| {
+        let profile = &batch.groups[index].profile;
+        let wished = profile.wishes.iter().filter(|wish| matches!(wish, Wish::Affinity(_))).filter_map(Wish::counter);
+        let followed = profile.affinity.iter().copied().chain(wished);
+        let on_host = followed.filter(|counter| batch.rulebook.key_of(*counter) == Rulebook::HOST);
+        on_host.filter_map(|counter| raised_by.get(&counter)).flatten().copied().unique().collect_vec()
+    };
+    let groups = (0..batch.groups.len()).map(|index| (index, leaders_of(index)));
+    place_groups(draft, groups.filter(|(_, leaders)| !leaders.is_empty()).collect());
+}
+
+/// Places what the packer left.
+pub fn place_rest(draft: &mut Draft<'_, '_>) {
+    place_groups(draft, (0..draft.batch.groups.len()).map(|index| (index, Vec::new())).collect());
+}
+
+fn place_groups(draft: &mut Draft<'_, '_>, mut groups: Vec<(usize, Vec<usize>)>) {
+    loop {
+        let placed = draft.placements.len();
+        groups.retain(|(group, leaders)| {
+            let mut is_stuck = false;
+            for member in draft.waiting(*group) {
+                if !draft.is_placed(member.1) && !place(draft, member, leaders) {
+                    is_stuck = true;
+                    // Without volumes, the next pod of the group would get the same answers.
+                    if !draft.batch.has_volumes(member.1) {
+                        break;
+                    }
+                }
+            }
+            is_stuck
+        });
+        if draft.placements.len() == placed {
+            return;
+        }
+    }
+}
+
+/// A way to place a pod: on `node` at this size, or with `None` on a new node.
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    node: Option<usize>,
+    size: SizeId,
+    granted: Granted,
+    extra_cost: f64,
+}
+
+fn place(draft: &mut Draft<'_, '_>, member: Member, leaders: &[usize]) -> bool {
+    let mut step = best_step(draft, member);
+    if step.is_none_or(|step| step.granted != Granted::ALL) && bring_leader(draft, member, leaders) {
+        step = best_step(draft, member);
+    }
+    step.is_some_and(|step| take(draft, member, step))
+}
+
+fn take(draft: &mut Draft<'_, '_>, member: Member, step: Step) -> bool {
+    let node = step.node.unwrap_or_else(|| draft.open(step.size));
+    draft.resize(node, step.size);
+    draft.place(member, draft.nodes[node].host).is_ok()
+}
+
+/// Starts a new node with a pod that `follower` follows, at a size that holds both.
+fn bring_leader(draft: &mut Draft<'_, '_>, follower: Member, leaders: &[usize]) -> bool {
+    let group = &draft.batch.groups[follower.0];
+    for &leading in leaders.iter().filter(|leading| **leading != follower.0) {
+        let Some(&leader) = draft.waiting(leading).first() else { continue };
+        let both = group.need.plus(&draft.batch.groups[leading].need);
+        let steps = new_nodes(draft, leader, &both).into_iter().filter(|step| group.sites.contains(step.size.site));
+        if let Some(step) = best(draft, steps) {
+            return take(draft, leader, step);
+        }
+    }
+    false
+}
+
+fn best_step(draft: &mut Draft<'_, '_>, member: Member) -> Option<Step> {
+    let group = &draft.batch.groups[member.0];
+    if group.sites.is_clear() {
+        return None;
+    }
+    let pod = draft.batch.applicant(member);
+    let alone = draft.market.dimensions.need(pod.requests, pod.volumes.disks.iter());
+    let new = new_nodes(draft, member, &alone);
+    best(draft, (0..draft.nodes.len()).filter_map(|node| growth(draft, member, node)).chain(new))
+}
+
+/// Room that is paid for comes before pool weight, and weight before price.
+fn best(draft: &Draft<'_, '_>, steps: impl Iterator<Item = Step>) -> Option<Step> {
+    steps.min_by_key(|step| {
+        let weight = draft.market.sites[step.size.site].pool.weight;
+        (Reverse(step.granted), step.extra_cost > 0.0, Reverse(weight), step.extra_cost.max(0.0).to_bits())
+    })
+}
+
+fn growth(draft: &Draft<'_, '_>, member: Member, index: usize) -> Option<Step> {
+    let (node, pod, market) = (&draft.nodes[index], draft.batch.applicant(member), draft.market);
+    if !draft.batch.groups[member.0].sites.contains(node.size.site) {
+        return None;
+    }
+    draft.cluster.check_any_size(pod, node.host).ok()?;
+    let load = draft.load_with(index, member);
+    let current = &market.size(node.size).bin;
+    let size = if current.room.holds(&load) {
+        node.size
+    } else {
+        market.cheapest_holding(&market.sites[node.size.site], &load, &draft.headroom_without(index))?
+    };
+    let groups = node.pods.iter().chain([&member]).map(|(group, _)| *group);
+    is_flexible(draft, size.site, groups, &load).then(|| Step {
+        node: Some(index),
+        size,
+        granted: draft.cluster.granted(pod, node.host),
+        extra_cost: market.size(size).bin.cost - current.cost,
+    })
+}
+
+fn new_nodes(draft: &mut Draft<'_, '_>, member: Member, load: &Vector) -> Vec<Step> {
+    let (batch, market) = (draft.batch, draft.market);
+    let step = |index: usize| {
+        let site = &market.sites[index];
+        let granted = draft.cluster.check_preview(batch.applicant(member), &site.host, &site.daemon_counters).ok()?;
+        let size = market.cheapest_holding(site, load, &draft.headroom)?;
+        let step = Step { node: None, size, granted, extra_cost: market.size(size).bin.cost };
+        is_flexible(draft, index, [member.0].into_iter(), load).then_some(step)
+    };
+    batch.groups[member.0].sites.ones().filter_map(step).collect()
+}
+
+fn is_flexible(draft: &Draft<'_, '_>, site: usize, groups: impl Iterator<Item = usize>, load: &Vector) -> bool {
+    !draft.market.insists_on_min_values(site)
+        || draft.market.unmet_min_values(&draft.equivalent_sites(site, groups), load).is_none()
+}

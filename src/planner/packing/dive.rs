@@ -1,0 +1,131 @@
+//! From fractions to whole bins: solve the relaxation, buy what it is surest of, and solve again for the rest.
+
+use itertools::Itertools;
+
+use super::exact;
+use super::load::Load;
+use super::problem::{Headroom, Problem};
+use super::relaxation::{self, Effort, Relaxation};
+use super::rows::Rows;
+
+const FIRST: Effort = Effort { rounds: 60, bins: 12, seeds: 6 };
+const LATER: Effort = Effort { rounds: 6, bins: 8, seeds: 4 };
+
+/// The problem's bins are sorted by cost.
+pub fn solve(problem: &Problem) -> Vec<Load> {
+    let mut dive = Dive {
+        problem,
+        left: problem.items.iter().map(|item| item.count).enumerate().filter(|(_, count)| *count > 0).collect(),
+        headroom: problem.headroom.clone(),
+        loads: Vec::new(),
+        hints: Vec::new(),
+    };
+    let mut effort = FIRST;
+    while !dive.left.is_empty() {
+        if let Some(rest) = exact::solve(problem, &dive.left, &dive.headroom) {
+            dive.loads.extend(rest);
+            break;
+        }
+        if !dive.step(effort) {
+            break;
+        }
+        effort = LATER;
+    }
+    dive.loads
+}
+
+struct Dive<'p> {
+    problem: &'p Problem,
+    left: Vec<(usize, u32)>,
+    headroom: Headroom,
+    loads: Vec<Load>,
+    /// The last relaxation's best patterns, with each row given as a member that is still left.
+    hints: Vec<(usize, Vec<(usize, u32)>)>,
+}
+
+impl Dive<'_> {
+    /// Returns false if nothing more can be bought.
+    fn step(&mut self, effort: Effort) -> bool {
+        let Problem { items, bins, .. } = self.problem;
+        let mut rows = Rows::new(items, &self.left);
+        let start = self.patterns_from_hints(&rows);
+        let relaxation = relaxation::solve(&rows.items, bins, &self.headroom, start, effort);
+
+        let mut bought = self.buy(&mut rows, &relaxation);
+        let by_value = (0..rows.items.len()).sorted_by(|a, b| relaxation.values[*b].total_cmp(&relaxation.values[*a]));
+        let by_value = by_value.collect_vec();
+        for load in &mut bought {
+            for &row in &by_value {
+                let room = &bins[load.bin].room;
+                if rows.items[row].count > 0 && rows.items[row].sites.contains(bins[load.bin].site) {
+                    let copies = room.copies(&load.used, &rows.items[row].need);
+                    if copies > 0 {
+                        rows.take(row, copies, load, self.problem);
+                    }
+                }
+            }
+            load.shrink(items, bins, &mut self.headroom);
+        }
+
+        let mut taken = vec![0; items.len()];
+        bought.iter().flat_map(|load| &load.items).for_each(|(item, count)| taken[*item] += count);
+        self.left.retain_mut(|(item, count)| {
+            *count -= taken[*item];
+            *count > 0
+        });
+        let hint = |pattern: &Load| {
+            let members = pattern.items.iter().filter_map(|(row, count)| Some((rows.members(*row).next()?, *count)));
+            (pattern.bin, members.collect())
+        };
+        self.hints = relaxation.promising.iter().map(hint).collect();
+        let progressed = !bought.is_empty();
+        self.loads.extend(bought);
+        progressed
+    }
+
+    fn patterns_from_hints(&self, rows: &Rows) -> Vec<Load> {
+        let mut row_of = vec![None; self.problem.items.len()];
+        (0..rows.items.len()).for_each(|row| rows.members(row).for_each(|item| row_of[item] = Some(row)));
+        let pattern = |(bin, members): &(usize, Vec<(usize, u32)>)| {
+            let mut load = Load::empty(*bin, &self.problem.bins);
+            for (row, count) in members.iter().filter_map(|(item, count)| Some((row_of[*item]?, *count))) {
+                let count = count.min(rows.items[row].count).min(load.takes(row, &rows.items, &self.problem.bins));
+                load.add(row, count, &rows.items);
+            }
+            load
+        };
+        self.hints.iter().map(pattern).collect()
+    }
+
+    /// Buys the whole part of each pattern's count, or failing that, the patterns that come closest to one.
+    fn buy(&mut self, rows: &mut Rows, relaxation: &Relaxation) -> Vec<Load> {
+        let used = relaxation.used.iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
+        // Rounded rows leave gaps, which the half that is not bought yet can fill.
+        let share = if rows.is_rounded { 0.5 } else { 1.0 };
+        let mut bought = Vec::new();
+        for (pattern, count) in &used {
+            for _ in 0..(count * share + 1e-4) as usize {
+                bought.extend(self.fill(pattern, rows));
+            }
+        }
+        let least = (used.len() / 5).max(1);
+        for (pattern, _) in &used {
+            if bought.len() < least && (bought.is_empty() || rows.can_fill(pattern)) {
+                bought.extend(self.fill(pattern, rows));
+            }
+        }
+        bought
+    }
+
+    fn fill(&mut self, pattern: &Load, rows: &mut Rows) -> Option<Load> {
+        let usage = Some(&self.problem.bins[pattern.bin].usage).filter(|usage| self.headroom.allows(usage))?;
+        let mut load = Load::empty(pattern.bin, &self.problem.bins);
+        for &(row, count) in &pattern.items {
+            rows.take(row, count, &mut load, self.problem);
+        }
+        (!load.items.is_empty()).then(|| {
+            self.headroom.take(usage);
+            load
+        })
+    }
+}

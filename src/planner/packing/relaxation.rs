@@ -1,0 +1,127 @@
+//! Column generation: the cheapest way to cover the rows if bins could be bought in fractions.
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::knapsack::{Filling, Knapsack, Prices};
+use super::load::Load;
+use super::problem::{Bin, Headroom, Item};
+use super::simplex::{Column, Simplex};
+
+/// A pattern must be worth this much more than it costs to be added.
+const GAIN: f64 = 1.0005;
+
+/// How hard to search.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub rounds: usize,
+    /// How many of the most promising bins get a thorough search in each round.
+    pub bins: usize,
+    pub seeds: usize,
+}
+
+pub struct Relaxation {
+    /// The patterns in use, with their fractional counts.
+    pub used: Vec<(Load, f64)>,
+    /// Patterns that are close to worth their cost, the used ones included.
+    pub promising: Vec<Load>,
+    /// What one item of each row costs at the margin.
+    pub values: Vec<f64>,
+}
+
+struct Master<'p> {
+    rows: &'p [Item],
+    bins: &'p [Bin],
+    headroom: &'p Headroom,
+    simplex: Simplex,
+    patterns: Vec<Load>,
+    known: FxHashSet<(usize, Vec<(usize, u32)>)>,
+}
+
+impl Master<'_> {
+    /// A bin's entries in the rows of the limits, which follow those of the items and are scaled to -1.
+    fn limit_entries(&self, bin: usize) -> impl Iterator<Item = (usize, f64)> {
+        let usage = self.bins[bin].usage.iter();
+        usage.map(|(limit, amount)| (self.rows.len() + limit, -(*amount as f64) / self.headroom.0[*limit] as f64))
+    }
+
+    /// A bin's cost, plus the value of the headroom that it takes.
+    fn full_cost(&self, bin: usize) -> f64 {
+        self.bins[bin].cost - self.limit_entries(bin).map(|(row, entry)| self.simplex.duals()[row] * entry).sum::<f64>()
+    }
+
+    fn add(&mut self, mut pattern: Load) -> bool {
+        pattern.items.sort_unstable();
+        if pattern.items.is_empty() || !self.known.insert((pattern.bin, pattern.items.clone())) {
+            return false;
+        }
+        let entries = pattern.items.iter().map(|(row, count)| (*row, f64::from(*count)));
+        let entries = entries.chain(self.limit_entries(pattern.bin)).collect();
+        self.simplex.add(Column { cost: self.bins[pattern.bin].cost, entries });
+        self.patterns.push(pattern);
+        true
+    }
+
+    /// The cheapest pattern that holds one row alone.
+    fn plain_pattern(&self, row: usize, usable: &[usize]) -> Option<Load> {
+        let item = &self.rows[row];
+        let most = item.count.min(Load::empty(0, self.bins).tolerates(row, self.rows));
+        let zero = crate::planner::vector::Vector::zeros(item.need.0.len());
+        let at_site = usable.iter().filter(|bin| item.sites.contains(self.bins[**bin].site));
+        let counts = at_site.map(|bin| (*bin, self.bins[*bin].room.copies(&zero, &item.need).min(most)));
+        let each = |(bin, count): &(usize, u32)| self.bins[*bin].cost / f64::from(*count);
+        let (bin, count) = counts.filter(|(_, count)| *count > 0).min_by(|a, b| each(a).total_cmp(&each(b)))?;
+        let mut pattern = Load::empty(bin, self.bins);
+        pattern.add(row, count, self.rows);
+        Some(pattern)
+    }
+}
+
+/// `start` holds valid patterns from an earlier, similar problem.
+pub fn solve(rows: &[Item], bins: &[Bin], headroom: &Headroom, start: Vec<Load>, effort: Effort) -> Relaxation {
+    let usable = bins.iter().positions(|bin| headroom.allows(&bin.usage)).collect_vec();
+    let limits = if bins.iter().all(|bin| bin.usage.is_empty()) { 0 } else { headroom.0.len() };
+    let demands = rows.iter().map(|row| f64::from(row.count)).chain(std::iter::repeat_n(-1.0, limits)).collect_vec();
+    // Leaving an item out must cost more than any bin, so that limits are spent on placing the most.
+    let penalty = 10.0 * bins.iter().map(|bin| bin.cost).fold(0.0, f64::max);
+    let simplex = Simplex::new(&demands, penalty);
+    let mut master = Master { rows, bins, headroom, simplex, patterns: Vec::new(), known: FxHashSet::default() };
+    let plain = (0..rows.len()).filter_map(|row| master.plain_pattern(row, &usable)).collect_vec();
+    for pattern in plain.into_iter().chain(start).filter(|pattern| headroom.allows(&bins[pattern.bin].usage)) {
+        master.add(pattern);
+    }
+
+    let most_pivots = 50 + 10 * demands.len();
+    let mut knapsacks =
+        usable.iter().map(|bin| Knapsack::new(*bin, rows, bins)).filter(|k| !k.is_empty()).collect_vec();
+    master.simplex.solve(most_pivots);
+    let mut objectives = vec![master.simplex.objective()];
+    for round in 0..effort.rounds {
+        let values = master.simplex.duals()[..rows.len()].to_vec();
+        let prices = Prices { items: rows, bins, values: &values };
+        let worth = |filling: &Filling| filling.value / master.full_cost(filling.load.bin);
+        let mut fillings =
+            knapsacks.iter_mut().map(|k| (k.quick(prices), k)).map(|(f, k)| (worth(&f), f, k)).collect_vec();
+        fillings.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let improved = fillings.into_iter().take(2 * effort.bins).enumerate().map(|(rank, (_, filling, knapsack))| {
+            if rank < effort.bins { knapsack.thorough(filling, effort.seeds, round, prices) } else { filling }
+        });
+        let gains = improved.filter(|filling| worth(filling) > GAIN).collect_vec();
+        let added = gains.into_iter().filter(|filling| master.add(filling.load.clone())).count();
+        master.simplex.solve(most_pivots);
+        objectives.push(master.simplex.objective());
+        let has_stalled = objectives.iter().nth_back(5).is_some_and(|earlier| *earlier < objectives[round + 1] * GAIN);
+        if added == 0 || has_stalled {
+            break;
+        }
+    }
+
+    let Master { simplex, patterns, .. } = master;
+    let promising =
+        (0..patterns.len()).map(|column| (simplex.worth(column), column)).sorted_by(|a, b| b.0.total_cmp(&a.0));
+    Relaxation {
+        used: simplex.solution().map(|(column, count)| (patterns[column].clone(), count)).collect(),
+        promising: promising.take(3 * rows.len()).map(|(_, column)| patterns[column].clone()).collect(),
+        values: simplex.duals()[..rows.len()].to_vec(),
+    }
+}

@@ -1,0 +1,112 @@
+//! Sources of machines. Each has a folder, and serves one kind of NodeClass.
+
+pub mod kwok;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use kube::api::ApiResource;
+
+use crate::api::Invalid;
+use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef};
+use crate::model::{InstanceType, Labels, Name, Offering, Price, Resources};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProviderError {
+    /// The offering is sold out. Another may work.
+    #[error("no capacity: {0}")]
+    NoCapacity(String),
+    #[error("the NodeClass is not ready: {0}")]
+    ClassNotReady(String),
+    #[error("the machine does not exist")]
+    NotFound,
+    /// The call may or may not have taken effect.
+    #[error("{0}")]
+    Retry(String),
+}
+
+impl ProviderError {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::NoCapacity(_) => "InsufficientCapacityError",
+            Self::ClassNotReady(_) => "NodeClassNotReadyError",
+            Self::NotFound => "NodeClaimNotFoundError",
+            Self::Retry(_) => "",
+        }
+    }
+}
+
+/// What a provider sells. It answers from memory, so `joiner plan` needs no more than this.
+pub trait Catalog: Send + Sync {
+    fn class_kind(&self) -> ApiResource;
+
+    fn serves(&self, class: &NodeClassRef) -> bool {
+        let kind = self.class_kind();
+        kind.group == class.group && kind.kind == class.kind
+    }
+
+    /// Validates the class too. Equal answers should be the same `Arc`.
+    fn instance_types(&self, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid>;
+
+    /// Entries that are left out because they are broken.
+    fn skipped(&self) -> &[Invalid];
+}
+
+/// One attempt to buy a machine for a claim.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub claim: &'a NodeClaim,
+    pub class: &'a NodeClass,
+    pub instance_type: &'a InstanceType,
+    pub offering: &'a Offering,
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub provider_id: Name,
+    pub image_id: Option<String>,
+    pub price: Price,
+    pub labels: Labels,
+    pub annotations: BTreeMap<String, String>,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+}
+
+/// Finds a machine, even one whose ID never reached its claim.
+#[derive(Clone, Debug, Default)]
+pub struct MachineRef {
+    pub provider_id: Option<Name>,
+    pub claim_name: Name,
+    pub claim_uid: Name,
+}
+
+impl From<&NodeClaim> for MachineRef {
+    fn from(claim: &NodeClaim) -> Self {
+        let claim_uid = claim.metadata.uid.as_deref().unwrap_or_default().into();
+        Self { provider_id: claim.provider_id().cloned(), claim_name: claim.name().into(), claim_uid }
+    }
+}
+
+#[async_trait]
+pub trait Provider: Catalog {
+    /// For logs and metrics.
+    fn name(&self) -> &'static str;
+
+    /// A claim gets one machine however often this is called, across restarts too: if it has one, that one is returned.
+    async fn launch(&self, order: Order<'_>) -> Result<Machine, ProviderError>;
+
+    /// Called while a launched claim has no Node, for a provider that must act for one to appear.
+    /// Returns when to call it again, if that is known.
+    async fn boot(&self, claim: &NodeClaim) -> Result<Option<Duration>, ProviderError>;
+
+    /// Asks the source itself, not a cache. A machine that is being removed does not exist.
+    async fn exists(&self, machine: &MachineRef) -> Result<bool, ProviderError>;
+
+    /// Called until it answers [`ProviderError::NotFound`].
+    async fn delete(&self, machine: &MachineRef) -> Result<(), ProviderError>;
+
+    /// The machines that were launched for claims and are not being removed. It may be slightly stale.
+    async fn list(&self) -> Result<Vec<MachineRef>, ProviderError>;
+}

@@ -1,0 +1,40 @@
+//! Between claims and Nodes, which are matched by provider ID alone.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Field, State};
+use crate::api::builtin::NodeRecord;
+use crate::api::custom::NodeClaim;
+use crate::model::Name;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NodeLookupError {
+    #[error("no Node has the providerID {provider_id:?}")]
+    NotFound { provider_id: Name },
+    #[error("the Nodes {} all have the providerID {provider_id:?}", .nodes.iter().join(", "))]
+    Duplicate { provider_id: Name, nodes: Vec<Name> },
+}
+
+impl State {
+    /// Every Node with the claim's provider ID. A claim without one has none.
+    pub fn nodes_of(&self, claim: &NodeClaim) -> Vec<Arc<NodeRecord>> {
+        claim.provider_id().map(|id| self.nodes.by(&Field::ProviderId(id.clone()))).unwrap_or_default()
+    }
+
+    pub fn node_of(&self, claim: &NodeClaim) -> Result<Arc<NodeRecord>, NodeLookupError> {
+        let provider_id = claim.provider_id().cloned().unwrap_or_default();
+        match self.nodes_of(claim).as_slice() {
+            [] => Err(NodeLookupError::NotFound { provider_id }),
+            [node] => Ok(node.clone()),
+            nodes => {
+                Err(NodeLookupError::Duplicate { provider_id, nodes: nodes.iter().map(|n| n.name.clone()).collect() })
+            }
+        }
+    }
+
+    pub fn claims_of(&self, node: &NodeRecord) -> Vec<Arc<NodeClaim>> {
+        node.provider_id.as_ref().map(|id| self.claims.by(&Field::ProviderId(id.clone()))).unwrap_or_default()
+    }
+}

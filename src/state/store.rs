@@ -1,0 +1,262 @@
+//! The records of one kind, by name and by field.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use kube::api::ApiResource;
+use kube::runtime::watcher::Event;
+use parking_lot::RwLock;
+
+use super::{Field, Indexed};
+use crate::api::{Interner, Invalid, Raw};
+use crate::model::{Name, ObjectKey};
+
+/// How many deletions are remembered at least. A write's reply trails the watch by milliseconds, not by this many.
+const TOMBSTONES: usize = 4096;
+
+pub struct Change<R> {
+    pub key: ObjectKey,
+    pub old: Option<Arc<R>>,
+    /// `None` if the object is gone, or can no longer be decoded.
+    pub new: Option<Arc<R>>,
+}
+
+impl<R> Change<R> {
+    /// The record before and after. A change can move an object from one index entry to another.
+    pub fn both(&self) -> impl Iterator<Item = &R> {
+        self.old.iter().chain(&self.new).map(|record| &**record)
+    }
+}
+
+/// An object that cannot be decoded.
+#[derive(Clone, Debug)]
+pub struct Broken {
+    pub uid: Name,
+    pub problem: Invalid,
+}
+
+struct Entry<R> {
+    record: Option<Arc<R>>,
+    version: Option<u64>,
+    /// The number of the listing during or after which it was last written.
+    listing: u32,
+}
+
+struct Contents<R> {
+    entries: BTreeMap<ObjectKey, Entry<R>>,
+    index: HashMap<Field, BTreeSet<ObjectKey>>,
+    broken: BTreeMap<ObjectKey, Broken>,
+    listing: u32,
+    is_synced: bool,
+    /// UIDs of deleted objects, in two generations so that the older can be dropped whole.
+    tombstones: [HashSet<Name>; 2],
+}
+
+type Listener<R> = Box<dyn Fn(&Change<R>) + Send + Sync>;
+
+pub struct Store<R> {
+    resource: ApiResource,
+    interner: Arc<Interner>,
+    contents: RwLock<Contents<R>>,
+    listeners: RwLock<Vec<Listener<R>>>,
+}
+
+/// What can be done with a store of any kind.
+pub trait Feed: Send + Sync {
+    fn resource(&self) -> &ApiResource;
+    fn is_synced(&self) -> bool;
+    fn handle(&self, event: Event<Raw>);
+    fn broken(&self) -> Vec<(ObjectKey, Broken)>;
+}
+
+impl<R: Indexed> Contents<R> {
+    fn replace(&mut self, key: ObjectKey, entry: Option<Entry<R>>) -> Change<R> {
+        let new = entry.as_ref().and_then(|entry| entry.record.clone());
+        self.broken.remove(&key);
+        let old = match entry {
+            Some(entry) => self.entries.insert(key.clone(), entry),
+            None => self.entries.remove(&key),
+        };
+        let old = old.and_then(|entry| entry.record);
+        let fields = |record: &Option<Arc<R>>| record.as_ref().map(|record| record.fields()).unwrap_or_default();
+        let (before, after) = (fields(&old), fields(&new));
+        for field in before.iter().filter(|field| !after.contains(field)) {
+            if self.index.get_mut(field).is_some_and(|keys| keys.remove(&key) && keys.is_empty()) {
+                self.index.remove(field);
+            }
+        }
+        for field in after.into_iter().filter(|field| !before.contains(field)) {
+            self.index.entry(field).or_default().insert(key.clone());
+        }
+        Change { key, old, new }
+    }
+
+    /// Whether the store has seen this version of the object or a later one.
+    fn has_seen(&self, key: &ObjectKey, raw: &Raw) -> bool {
+        // A new listing overrules older entries, since versions go backwards when etcd is restored.
+        let current = self.entries.get(key).filter(|entry| entry.listing == self.listing);
+        current.and_then(|entry| entry.version).zip(raw.version()).is_some_and(|(known, offered)| known >= offered)
+    }
+
+    fn is_deleted(&self, raw: &Raw) -> bool {
+        self.tombstones.iter().any(|uids| uids.contains(raw.uid()))
+    }
+}
+
+impl<R: Indexed> Store<R> {
+    pub fn new(resource: ApiResource, interner: Arc<Interner>) -> Self {
+        let contents = Contents {
+            entries: BTreeMap::new(),
+            index: HashMap::new(),
+            broken: BTreeMap::new(),
+            listing: 0,
+            is_synced: false,
+            tombstones: Default::default(),
+        };
+        Self { resource, interner, contents: RwLock::new(contents), listeners: RwLock::default() }
+    }
+
+    pub fn get(&self, key: &ObjectKey) -> Option<Arc<R>> {
+        self.contents.read().entries.get(key)?.record.clone()
+    }
+
+    /// A cluster-scoped object.
+    pub fn named(&self, name: &str) -> Option<Arc<R>> {
+        self.get(&ObjectKey::global(name))
+    }
+
+    /// The keys of the records that have `field`, in order.
+    pub fn keys_by(&self, field: &Field) -> Vec<ObjectKey> {
+        self.contents.read().index.get(field).into_iter().flatten().cloned().collect()
+    }
+
+    pub fn by(&self, field: &Field) -> Vec<Arc<R>> {
+        let contents = self.contents.read();
+        contents
+            .index
+            .get(field)
+            .into_iter()
+            .flatten()
+            .filter_map(|key| contents.entries.get(key)?.record.clone())
+            .collect()
+    }
+
+    pub fn has(&self, field: &Field) -> bool {
+        self.contents.read().index.contains_key(field)
+    }
+
+    /// Every record at one instant, in the order of the keys. It is for snapshots and sweeps, not for reconcilers.
+    pub fn all(&self) -> Vec<Arc<R>> {
+        self.contents.read().entries.values().filter_map(|entry| entry.record.clone()).collect()
+    }
+
+    pub fn all_keyed(&self) -> Vec<(ObjectKey, Arc<R>)> {
+        self.contents
+            .read()
+            .entries
+            .iter()
+            .filter_map(|(key, entry)| Some((key.clone(), entry.record.clone()?)))
+            .collect()
+    }
+
+    /// `listener` is called after every change, with no lock held.
+    pub fn on_change(&self, listener: impl Fn(&Change<R>) + Send + Sync + 'static) {
+        self.listeners.write().push(Box::new(listener));
+    }
+
+    fn announce(&self, change: &Change<R>) {
+        self.listeners.read().iter().for_each(|listener| listener(change));
+    }
+
+    pub fn decode(&self, raw: &Raw) -> Result<Arc<R>, Invalid> {
+        R::decode(raw.json(), &self.interner).map(Arc::new)
+    }
+
+    /// Takes in the reply to a write, unless the watch has already brought something newer.
+    pub fn note(&self, raw: &Raw) -> Result<Arc<R>, Invalid> {
+        let record = self.decode(raw);
+        self.put(raw, record.clone(), true);
+        record
+    }
+
+    /// Takes in a record that came from no server.
+    pub fn insert(&self, key: ObjectKey, record: R) {
+        let entry = Entry { record: Some(Arc::new(record)), version: None, listing: 0 };
+        let change = self.contents.write().replace(key, Some(entry));
+        self.announce(&change);
+    }
+
+    fn put(&self, raw: &Raw, record: Result<Arc<R>, Invalid>, is_reply: bool) {
+        let key = raw.key();
+        let mut contents = self.contents.write();
+        if contents.has_seen(&key, raw) || (is_reply && contents.is_deleted(raw)) {
+            return;
+        }
+        let entry = Entry { record: record.as_ref().ok().cloned(), version: raw.version(), listing: contents.listing };
+        let change = contents.replace(key, Some(entry));
+        if let Err(problem) = record {
+            tracing::warn!(kind = self.resource.kind, object = %change.key, %problem, "cannot decode an object");
+            contents.broken.insert(change.key.clone(), Broken { uid: raw.uid().into(), problem });
+        }
+        drop(contents);
+        self.announce(&change);
+    }
+
+    fn remove(&self, raw: &Raw) {
+        let key = raw.key();
+        let mut contents = self.contents.write();
+        if contents.tombstones[0].len() >= TOMBSTONES {
+            contents.tombstones = [HashSet::new(), std::mem::take(&mut contents.tombstones[0])];
+        }
+        contents.tombstones[0].insert(raw.uid().into());
+        let is_successor = |entry: &Entry<R>| raw.version().is_some_and(|version| entry.version > Some(version));
+        if contents.entries.get(&key).is_some_and(|entry| !is_successor(entry)) {
+            let change = contents.replace(key, None);
+            drop(contents);
+            self.announce(&change);
+        }
+    }
+
+    /// Objects that vanished between two listings get no event of their own.
+    fn sweep(&self) {
+        let mut contents = self.contents.write();
+        let stale = contents.entries.iter().filter(|(_, entry)| entry.listing != contents.listing);
+        let stale: Vec<ObjectKey> = stale.map(|(key, _)| key.clone()).collect();
+        let changes: Vec<Change<R>> = stale.into_iter().map(|key| contents.replace(key, None)).collect();
+        contents.is_synced = true;
+        drop(contents);
+        changes.iter().for_each(|change| self.announce(change));
+    }
+}
+
+impl<R: Indexed> Feed for Store<R> {
+    fn resource(&self) -> &ApiResource {
+        &self.resource
+    }
+
+    fn is_synced(&self) -> bool {
+        self.contents.read().is_synced
+    }
+
+    fn handle(&self, event: Event<Raw>) {
+        match event {
+            Event::Init => {
+                let mut contents = self.contents.write();
+                contents.listing += 1;
+                contents.is_synced = false;
+            }
+            Event::InitApply(raw) | Event::Apply(raw) => {
+                // The echo of Joiner's own write is not worth decoding.
+                if !self.contents.read().has_seen(&raw.key(), &raw) {
+                    self.put(&raw, self.decode(&raw), false);
+                }
+            }
+            Event::Delete(raw) => self.remove(&raw),
+            Event::InitDone => self.sweep(),
+        }
+    }
+
+    fn broken(&self) -> Vec<(ObjectKey, Broken)> {
+        self.contents.read().broken.iter().map(|(key, broken)| (key.clone(), broken.clone())).collect()
+    }
+}
