@@ -51,8 +51,7 @@ pub fn finish<'a>(mut draft: Draft<'_, 'a>, start: &Cluster<'a>) -> Plan {
             None => Target::Existing(snapshot.nodes[host.0].name.clone()),
         },
     };
-    Plan {
-        launches: launches(&draft, purchases, &pods, &verified.cluster),
+    Plan { lower_bound: Default::default(), launches: launches(&draft, purchases, &pods, &verified.cluster),
         placements: verified.placements.iter().map(placement).collect(),
         unschedulable: unschedulable(&mut draft, &verified.placements, refusals),
     }

@@ -1,0 +1,55 @@
+//! The loops that carry decisions out: reconcilers for claims, pools and classes, provisioning, and clean-up.
+
+mod context;
+mod drain;
+mod garbage;
+pub mod inventory;
+pub mod metrics;
+mod node;
+mod node_claim;
+mod node_class;
+mod node_pool;
+pub mod provisioning;
+mod simulated_kubelet;
+mod steering;
+mod support;
+mod triggers;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+pub use self::context::{Clients, Context, Settings};
+pub use self::steering::hold::lift_all as lift_all_holds;
+pub use self::support::readiness::PoolProblem;
+use self::support::queue::Queue;
+use self::triggers::Triggers;
+use crate::provider::kwok::Kubelet;
+
+/// A loop that never ends, and its name.
+pub type Task = (&'static str, BoxFuture<'static, ()>);
+
+/// Starts listening to the state and returns the loops. Only the leader may call it, and only once.
+pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
+    let (claims, claim_loop) = Queue::serve("nodeclaim", 64, cx, node_claim::reconcile);
+    let (nodes, node_loop) = Queue::serve("node", 16, cx, node::reconcile);
+    let (pools, pool_loop) = Queue::serve("nodepool", 4, cx, node_pool::reconcile);
+    let (classes, class_loop) = Queue::serve("nodeclass", 4, cx, node_class::reconcile);
+    let (nominations, nomination_loop) = Queue::serve("nomination", 32, cx, steering::nomination::reconcile);
+cx.ledger.lock().recover(&cx.state.claims.all());
+    Triggers { cx: cx.clone(), claims, nodes, pools, classes, nominations }.install();
+
+    let mut tasks = vec![
+        ("nodeclaim", claim_loop),
+        ("node", node_loop),
+        ("nodepool", pool_loop),
+        ("nodeclass", class_loop),
+        ("provisioning", provisioning::run(cx.clone()).boxed()),
+        ("steering", steering::run(cx.clone()).boxed()),("nomination", nomination_loop),
+        ("garbage", garbage::run(cx.clone()).boxed()),
+        ("events", support::events::send(cx.clone()).boxed()),
+    ];
+    tasks.extend(kubelet.map(|kubelet| simulated_kubelet::start(cx, kubelet)).into_iter().flatten());
+    tasks
+}

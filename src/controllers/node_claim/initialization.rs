@@ -1,0 +1,75 @@
+//! Waits until the Node can run the pods that it was bought for.
+
+use serde_json::json;
+
+use super::Pass;
+use crate::api::builtin::NodeRecord;
+use crate::api::custom::NodeClaim;
+use crate::api::custom::conditions::{self, Verdict};
+use crate::api::names;
+use crate::controllers::steering::hold;
+use crate::controllers::support::writer::WriteError;
+use crate::model::{Resources, keys};
+
+/// A Node with less than this share of its expected capacity is reported.
+const CONSISTENT_SHARE: f64 = 0.9;
+
+fn requests(claim: &NodeClaim) -> Resources {
+    claim.spec.resources.requests.parse("spec.resources.requests").unwrap_or_default()
+}
+
+/// What the Node still lacks, leaving aside Joiner's own hold.
+pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<Verdict> {
+    if !node.is_ready {
+        return Some(Verdict::unknown("NodeNotReady", "the Node is not Ready"));
+    }
+    let mut taints = node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT);
+    if let Some(taint) = taints.clone().find(|taint| claim.spec.startup_taints.iter().any(|own| own.is_like(taint))) {
+        return Some(Verdict::unknown("StartupTaintsExist", format!("the Node still has the taint {}", taint.to_model())));
+    }
+    if let Some(taint) = taints.find(|taint| taint.is_transient()) {
+        return Some(Verdict::unknown("KnownEphemeralTaintsExist", format!("the Node still has the taint {}", taint.to_model())));
+    }
+    let requests = requests(claim);
+    let (missing, _) = requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
+    Some(Verdict::unknown("ResourceNotRegistered", format!("the Node has no allocatable {missing}")))
+}
+
+pub async fn run(pass: &mut Pass<'_>, node: &NodeRecord) -> Result<(), WriteError> {
+    let cx = pass.cx;
+    let obstacle = if pass.is(conditions::INITIALIZED) || node.is_initialized() { None } else { obstacle(&pass.claim, node) };
+    match hold::time_left(node, obstacle.is_none(), pass.now).filter(|_| cx.settings.steering) {
+        Some(left) if !left.is_zero() => {
+            pass.wake_in(left);
+            pass.set(conditions::INITIALIZED, obstacle.unwrap_or_else(|| Verdict::unknown("NodeHeld", "its pods are being nominated")));
+            return Ok(());
+        }
+        _ if node.has_taint(names::HOLD_TAINT) => return hold::lift(&cx.state, &cx.writer, &node.name).await,
+        _ => {}
+    }
+    if let Some(verdict) = obstacle {
+        pass.set(conditions::INITIALIZED, verdict);
+        return Ok(());
+    }
+    if !node.is_initialized() {
+        cx.writer.patch(&cx.state.nodes, node.into(), json!({"metadata": {"labels": {keys::INITIALIZED: "true"}}})).await?;
+    }
+    pass.set(conditions::INITIALIZED, Verdict::True);
+    check_consistency(pass, node);
+    Ok(())
+}
+
+fn check_consistency(pass: &mut Pass<'_>, node: &NodeRecord) {
+    let expected = pass.status.capacity.parse("status.capacity").unwrap_or_default();
+    let requests = requests(&pass.claim);
+    let mut requested = requests.iter().map(|(name, _)| (name, expected.get(name), node.capacity.get(name)));
+    let verdict = match requested.find(|(_, expected, found)| found.as_f64() < CONSISTENT_SHARE * expected.as_f64()) {
+        Some((name, expected, found)) => {
+            let message = format!("expected {expected} of {name}, and the Node has {found}");
+            pass.cx.events.warning(&*pass.claim, "FailedConsistencyCheck", &message);
+            Verdict::no("ConsistencyCheckFailed", message)
+        }
+        None => Verdict::True,
+    };
+    pass.set(conditions::CONSISTENT_STATE_FOUND, verdict);
+}

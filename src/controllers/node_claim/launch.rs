@@ -1,0 +1,124 @@
+//! Buys the machine: the cheapest offering first, and the next if that is sold out.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::offers::{self, Offer};
+use super::{Flow, Pass, delete};
+use crate::api::custom::conditions::{self, Verdict};
+use crate::api::custom::validate;
+use crate::api::names;
+use crate::controllers::support::queue::Failure;
+use crate::controllers::support::readiness::{self, UsableClass};
+use crate::controllers::support::usage;
+use crate::model::{InstanceType, Resources};
+use crate::provider::{Machine, Order, ProviderError};
+
+/// After this many sold-out offerings, other claims get their turn.
+const TRIES_PER_PASS: usize = 20;
+const RETRY_SHORTAGE: Duration = Duration::from_secs(15);
+
+pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
+    if pass.is(conditions::LAUNCHED) {
+        return Ok(Flow::Continue);
+    }
+    let (cx, claim) = (pass.cx, pass.claim.clone());
+    if claim.provider_id().is_some() {
+        pass.set(conditions::LAUNCHED, Verdict::True);
+        return Ok(Flow::Continue);
+    }
+    if let Err(invalid) = validate(&claim.spec) {
+        pass.set(conditions::LAUNCHED, Verdict::unknown("NodeClaimValidationFailed", invalid));
+        return Ok(Flow::Continue);
+    }
+    let UsableClass { class, instance_types } = match readiness::class(&cx.state, &cx.inventory, &claim.spec.node_class_ref) {
+        Ok(usable) => usable,
+        Err(problem) => {
+            let message = format!("spec.nodeClassRef: {problem}");
+            return give_up(pass, "nodeclass_not_ready", problem.reason(), &message).await;
+        }
+    };
+
+    let mut turn = None;
+    for _ in 0..TRIES_PER_PASS {
+        let instance_types = cx.inventory.instance_types(&claim.spec.node_class_ref, &class).unwrap_or(instance_types.clone());
+        let headroom = headroom(pass, &instance_types);
+        let offer = match offers::for_claim(&claim, &instance_types, &headroom) {
+            Ok(offer) => offer,
+            Err(shortage) => return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string()).await,
+        };
+        if !offer.is_planned && !headroom.is_empty() && turn.is_none() {
+            // Two claims must not both take the last of a limit, so this one looks again once it has the lock.
+            turn = Some(cx.unplanned_launch.lock().await);
+            continue;
+        }
+        let order = Order { claim: &claim, class: &class, instance_type: offer.instance_type, offering: offer.offering };
+        match cx.call(pass.provider, "Create", pass.provider.launch(order)).await {
+            Ok(machine) => return record(pass, offer, &instance_types, machine).await,
+            Err(ProviderError::NoCapacity(why)) => {
+                let message = format!("{} is sold out in {} ({}): {why}", offer.instance_type.name, offer.offering.zone(), offer.offering.capacity_type());
+                tracing::info!(nodeclaim = claim.name(), "{message}");
+                cx.events.warning(&*claim, "InsufficientCapacityError", message);
+                cx.inventory.mark_sold_out(&claim.spec.node_class_ref, offer.instance_type, offer.offering);
+            }
+            Err(ProviderError::ClassNotReady(why)) => return give_up(pass, "nodeclass_not_ready", "NodeClassNotReady", &why).await,
+            Err(error) => {
+                pass.set(conditions::LAUNCHED, Verdict::unknown("LaunchFailed", &error));
+                return Err(error.into());
+            }
+        }
+    }
+    pass.wake_in(Duration::ZERO);
+    Ok(Flow::Continue)
+}
+
+/// What the limits of the claim's pool leave for it.
+fn headroom(pass: &Pass<'_>, instance_types: &[InstanceType]) -> Resources {
+    let state = &pass.cx.state;
+    let Some(pool) = pass.claim.pool_name().and_then(|name| state.pools.named(name)).filter(|pool| !pool.spec.limits.is_empty()) else {
+        return Resources::default();
+    };
+    pool.headroom(&usage::of_pool(state, pool.name(), instance_types, Some(pass.claim.name()))).unwrap_or_default()
+}
+
+/// A planned claim goes, so that its pods are planned again. One that a user wrote stays, and says what it waits for.
+async fn give_up(pass: &mut Pass<'_>, metric_reason: &'static str, reason: &str, message: &str) -> Result<Flow, Failure> {
+    pass.cx.events.warning(&*pass.claim, reason, message);
+    if pass.claim.annotation(names::PLAN).is_some() {
+        delete(pass.cx, &pass.claim, metric_reason, message).await?;
+        return Ok(Flow::Stop);
+    }
+    pass.set(conditions::LAUNCHED, Verdict::unknown(reason, message));
+    pass.wake_in(RETRY_SHORTAGE);
+    Ok(Flow::Continue)
+}
+
+/// The labels go first: after a crash between the two writes, they lead the next attempt to the same offering.
+async fn record(pass: &mut Pass<'_>, offer: Offer<'_>, instance_types: &[InstanceType], machine: Machine) -> Result<Flow, Failure> {
+    let mut labels = offers::made_up_labels(&pass.claim, instance_types);
+    labels.extend(&machine.labels);
+    let labels = labels.filtered(|key| pass.claim.label(key).is_none());
+    let mut annotations = machine.annotations;
+    annotations.insert(names::PRICE.to_owned(), machine.price.as_f64().to_string());
+    pass.patch_metadata(json!({"labels": labels.iter().collect::<BTreeMap<_, _>>(), "annotations": annotations})).await?;
+
+    tracing::info!(
+        nodeclaim = pass.claim.name(),
+        provider_id = &*machine.provider_id,
+        instance_type = &*offer.instance_type.name,
+        zone = offer.offering.zone(),
+        capacity_type = offer.offering.capacity_type(),
+        price_per_hour = machine.price.as_f64(),
+        "launched a machine"
+    );
+    pass.status.provider_id = Some(machine.provider_id);
+    pass.status.image_id = machine.image_id;
+    pass.status.capacity = (&machine.capacity).into();
+    pass.status.allocatable = (&machine.allocatable).into();
+    pass.set(conditions::LAUNCHED, Verdict::True);
+    pass.set(conditions::REGISTERED, Verdict::unknown("NodeNotFound", "the machine has no Node yet"));
+    pass.save().await?;
+    Ok(Flow::Continue)
+}

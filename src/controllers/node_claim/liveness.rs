@@ -1,0 +1,39 @@
+//! Gives up on a claim that does not launch, or whose machine does not join.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Flow, Pass, delete};
+use crate::api::custom::conditions::{self, Conditions, Truth, Verdict};
+use crate::controllers::support::queue::Failure;
+use crate::controllers::support::{after, between};
+
+const LAUNCH_TIMEOUT: Duration = Duration::from_mins(5);
+const REGISTRATION_TIMEOUT: Duration = Duration::from_mins(15);
+
+/// The condition that the claim waits for, and until when. A duplicate provider ID has no deadline.
+fn deadline(conditions: &Conditions) -> Option<(&'static str, Timestamp)> {
+    let stages = [(conditions::LAUNCHED, LAUNCH_TIMEOUT), (conditions::REGISTERED, REGISTRATION_TIMEOUT)];
+    let (kind, timeout) = stages.into_iter().find(|(kind, _)| !conditions.is_true(kind))?;
+    let condition = conditions.get(kind).filter(|condition| condition.status == Truth::Unknown)?;
+    Some((kind, after(condition.last_transition_time, timeout)))
+}
+
+pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
+    let Some((kind, deadline)) = deadline(&pass.status.conditions) else { return Ok(Flow::Continue) };
+    // A Node that came while Joiner was down is registered, however late.
+    if pass.now < deadline || !pass.cx.state.is_synced() || !pass.cx.state.nodes_of(&pass.claim).is_empty() {
+        pass.wake_in(between(pass.now, deadline).max(Duration::from_secs(1)));
+        return Ok(Flow::Continue);
+    }
+    let (metric_reason, failure) = match pass.status.conditions.get(kind).filter(|_| kind == conditions::LAUNCHED) {
+        Some(launch) => ("launch_timeout", Verdict::no(&launch.reason, &launch.message)),
+        None => ("registration_timeout", Verdict::no("RegistrationFailed", "machines do not join the cluster")),
+    };
+    let why = format!("it was not {kind} in time");
+    pass.cx.events.warning(&*pass.claim, "TimedOut", format!("Deleted, since {why}"));
+    delete(pass.cx, &pass.claim, metric_reason, &why).await?;
+    pass.claim.pool_name().into_iter().for_each(|pool| pass.cx.registrations.record(pool, failure.clone()));
+    Ok(Flow::Stop)
+}

@@ -1,0 +1,93 @@
+//! Finds the claim's Node and makes it the claim's: finalizer, owner, labels, annotations and taints.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::Pass;
+use crate::api::builtin::NodeRecord;
+use crate::api::custom::conditions::{self, Verdict};
+use crate::api::custom::{NodeClaim, Taint};
+use crate::api::{names, owners};
+use crate::controllers::support::queue::Failure;
+use crate::controllers::{Context, provisioning};
+use crate::model::{Labels, keys};
+use crate::state::NodeLookupError;
+
+/// The Node, once there is exactly one.
+pub async fn run(pass: &mut Pass<'_>) -> Result<Option<Arc<NodeRecord>>, Failure> {
+    if !pass.is(conditions::LAUNCHED) {
+        return Ok(None);
+    }
+    let cx = pass.cx;
+    let mut node = match cx.state.node_of(&pass.claim) {
+        Ok(node) => node,
+        Err(duplicate @ NodeLookupError::Duplicate { .. }) => {
+            pass.set(conditions::REGISTERED, Verdict::no("MultipleNodesFound", duplicate));
+            return Ok(None);
+        }
+        // Whether the machine is gone too is for garbage collection to find out.
+        Err(NodeLookupError::NotFound { .. }) if pass.status.node_name.is_some() => {
+            pass.set(conditions::REGISTERED, Verdict::True);
+            return Ok(None);
+        }
+        Err(NodeLookupError::NotFound { .. }) => {
+            pass.set(conditions::REGISTERED, Verdict::unknown("NodeNotFound", "the machine has no Node yet"));
+            if let Some(wait) = cx.call(pass.provider, "Boot", pass.provider.boot(&pass.claim)).await? {
+                pass.wake_in(wait);
+            }
+            return Ok(None);
+        }
+    };
+    if node.deleted.is_none() {
+        let mut patch = if node.is_registered() { json!({}) } else { first_sync(pass, &node) };
+        if !node.has_termination_finalizer() {
+            patch["metadata"]["finalizers"] = node.finalizers.iter().map(String::as_str).chain([names::TERMINATION_FINALIZER]).collect();
+        }
+        if let Some(owners) = owners::with_exactly_one(&node.owners, owners::reference_to(&*pass.claim)) {
+            patch["metadata"]["ownerReferences"] = json!(owners);
+        }
+        if patch != json!({}) {
+            node = cx.writer.patch(&cx.state.nodes, node.as_ref().into(), patch).await?;
+        }
+    }
+    pass.status.node_name = Some(node.name.clone());
+    pass.set(conditions::REGISTERED, Verdict::True);
+    Ok(Some(node))
+}
+
+/// It happens once, so that a start-up taint that has been removed does not come back.
+fn first_sync(pass: &Pass<'_>, node: &NodeRecord) -> Value {
+    let claim = &pass.claim;
+    if !node.has_taint(names::UNREGISTERED_TAINT) {
+        let message = format!("The Node joined without the taint {}, so pods could land on it too early", names::UNREGISTERED_TAINT);
+        pass.cx.events.warning(&**claim, "UnregisteredTaintMissing", message);
+    }
+    let mut labels: Labels = node.labels.clone();
+    labels.extend(&claim.model_labels());
+    labels.insert(keys::REGISTERED, "true");
+    let labels = labels.with_aliases();
+    let annotations = claim.annotations().iter().filter(|(key, _)| {
+        ![names::PLAN, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key.as_str())
+    });
+
+    let mut taints: Vec<Taint> = node.taints.iter().filter(|taint| *taint.key != *names::UNREGISTERED_TAINT).cloned().collect();
+    if labels.get(names::DO_NOT_SYNC_TAINTS) != Some("true") {
+        let missing = claim.spec.taints.iter().chain(&claim.spec.startup_taints).filter(|own| !node.taints.iter().any(|t| t.is_like(own)));
+        taints.extend(missing.cloned());
+    }
+    taints.extend(hold::for_node(pass.cx, claim, &node.name, &labels, pass.now));
+    json!({
+        "metadata": {"labels": labels.iter().collect::<BTreeMap<_, _>>(), "annotations": annotations.collect::<BTreeMap<_, _>>()},
+        "spec": {"taints": taints},
+    })
+}
+
+/// Counts a registration that is on record.
+pub fn count(cx: &Context, claim: &NodeClaim) {
+    tracing::debug!(nodeclaim = claim.name(), "registered a Node");
+    cx.metrics.node_registered(claim);
+    claim.pool_name().into_iter().for_each(|pool| cx.registrations.record(pool, Verdict::True));
+}

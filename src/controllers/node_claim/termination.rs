@@ -1,0 +1,110 @@
+//! Removes what belongs to a deleted claim: drains its Node, deletes its machine, and releases the finalizers last.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{Flow, Pass};
+use crate::api::custom::conditions::{self, Verdict};
+use crate::api::names;
+use crate::controllers::drain::{self, Progress, Wait};
+use crate::controllers::support::queue::Failure;
+use crate::controllers::support::writer::{WriteError, unless_gone};
+use crate::controllers::support::{after, between};
+use crate::provider::{MachineRef, ProviderError};
+
+const POLL: Duration = Duration::from_secs(5);
+
+pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
+    let cx = pass.cx;
+    if !pass.claim.finalizers().iter().any(|finalizer| finalizer == names::TERMINATION_FINALIZER) {
+        return Ok(Flow::Stop);
+    }
+    // A Node that the cache has not seen would lose its machine undrained.
+    if !cx.state.is_synced() {
+        pass.wake_in(Duration::from_secs(1));
+        return Ok(Flow::Continue);
+    }
+    let deleted = pass.claim.metadata.deletion_timestamp.as_ref().map_or(pass.now, |time| time.0);
+    let machine = MachineRef::from(&*pass.claim);
+    if !pass.is(conditions::INSTANCE_TERMINATING) && !empty_nodes(pass, &machine, deleted).await? {
+        return Ok(Flow::Continue);
+    }
+
+    // This is called without a provider ID too, since a launch may have succeeded without being recorded.
+    match cx.call(pass.provider, "Delete", pass.provider.delete(&machine)).await {
+        Ok(()) => {
+            pass.set(conditions::INSTANCE_TERMINATING, Verdict::True);
+            pass.wake_in(POLL);
+            return Ok(Flow::Continue);
+        }
+        Err(ProviderError::NotFound) => {}
+        Err(error) => return Err(error.into()),
+    }
+    for node in cx.state.nodes_of(&pass.claim) {
+        drain::release(cx, &node.name).await?;
+    }
+    let others: Vec<String> = pass.claim.finalizers().iter().filter(|f| *f != names::TERMINATION_FINALIZER).cloned().collect();
+    unless_gone(pass.patch_metadata(json!({"finalizers": others})).await)?;
+    tracing::info!(nodeclaim = pass.claim.name(), "removed a NodeClaim and its machine");
+    cx.events.normal(&*pass.claim, "Finalized", format!("Finalized {}", names::TERMINATION_FINALIZER));
+    let terminating = pass.claim.since(conditions::INSTANCE_TERMINATING).unwrap_or(pass.now);
+    cx.metrics.claim_terminated(&pass.claim, between(deleted, Timestamp::now()), between(terminating, Timestamp::now()));
+    Ok(Flow::Stop)
+}
+
+/// Returns whether all Nodes of the machine are empty.
+async fn empty_nodes(pass: &mut Pass<'_>, machine: &MachineRef, deleted: Timestamp) -> Result<bool, Failure> {
+    let cx = pass.cx;
+    let deadline = deadline(pass, deleted).await?;
+    // Without Joiner's finalizer, a deleted Node would vanish before it is drained.
+    for node in cx.state.nodes_of(&pass.claim).iter().filter(|node| node.deleted.is_none() && node.has_termination_finalizer()) {
+        cx.writer.delete(&cx.state.nodes, &node.key(), &node.uid, None).await?;
+    }
+    let mut waits = Vec::new();
+    let mut all_detached = true;
+    let nodes = cx.state.nodes_of(&pass.claim);
+    for node in &nodes {
+        match drain::empty(cx, pass.provider, machine, node, deleted, deadline).await? {
+            Progress::Waiting(wait, again) => {
+                pass.again = pass.again.or_sooner(again);
+                waits.push(wait);
+            }
+            Progress::Empty { volumes_detached } => all_detached &= volumes_detached,
+        }
+    }
+    match waits.iter().min_by_key(|wait| matches!(wait, Wait::Volumes(_))) {
+        Some(Wait::Pods(message)) => pass.set(conditions::DRAINED, Verdict::unknown("Draining", message)),
+        Some(Wait::Volumes(message)) => {
+            pass.set(conditions::DRAINED, Verdict::True);
+            pass.set(conditions::VOLUMES_DETACHED, Verdict::unknown("AwaitingVolumeDetachment", message));
+        }
+        None if nodes.is_empty() => {}
+        None => {
+            pass.set(conditions::DRAINED, Verdict::True);
+            let given_up = Verdict::no("TerminationGracePeriodElapsed", "volumes were still attached at the deadline");
+            pass.set(conditions::VOLUMES_DETACHED, if all_detached { Verdict::True } else { given_up });
+        }
+    }
+    Ok(waits.is_empty())
+}
+
+/// When pods stop being protected. The annotation keeps it, and a value that is already there wins.
+async fn deadline(pass: &mut Pass<'_>, deleted: Timestamp) -> Result<Option<Timestamp>, WriteError> {
+    let grace = pass.claim.spec.termination_grace_period.as_ref().and_then(|text| text.parse().ok().flatten());
+    let own = grace.map(|grace| after(deleted, grace));
+    if let Some(text) = pass.claim.annotation(names::TERMINATION_TIMESTAMP) {
+        return Ok(text.parse().ok().or_else(|| {
+            let message = format!("metadata.annotations[{}]: {text:?} is not an RFC 3339 time, and is ignored", names::TERMINATION_TIMESTAMP);
+            pass.cx.events.warning(&*pass.claim, "InvalidTerminationTimestamp", message);
+            own
+        }));
+    }
+    if let Some(deadline) = own {
+        pass.patch_metadata(json!({"annotations": {names::TERMINATION_TIMESTAMP: deadline}})).await?;
+        pass.cx.events.warning(&*pass.claim, "TerminationGracePeriodExpiring", format!("All pods will be deleted by {deadline}"));
+    }
+    Ok(own)
+}

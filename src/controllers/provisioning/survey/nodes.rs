@@ -1,0 +1,132 @@
+//! The nodes that exist, and those that have been bought as they are expected to be.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use crate::api::builtin::{NodeRecord, split_attach_limits};
+use crate::api::custom::{NodeClaim, NodeClassRef, Taint};
+use crate::controllers::inventory::Inventory;
+use crate::controllers::support::after;
+use crate::model::{AttachLimits, InstanceType, Labels, Name, Node, NodeStage, Storage, keys};
+use crate::state::{Field, State};
+
+/// A Node that is still not initialized at this age is judged as it is, so that its pods get another.
+const INITIALIZATION_PATIENCE: Duration = Duration::from_mins(15);
+
+#[derive(Default)]
+pub struct Fleet {
+    /// Without their pods.
+    pub nodes: Vec<Node>,
+    pub claims: HashMap<Name, usize>,
+}
+
+type Catalogs = HashMap<NodeClassRef, Arc<[InstanceType]>>;
+
+pub fn fleet(state: &State, inventory: &Inventory, storage: &Storage, now: Timestamp) -> Fleet {
+    let records = state.nodes.all();
+    let claims = state.claims.all();
+    let by_id: HashMap<&Name, &NodeClaim> =
+        claims.iter().filter_map(|claim| Some((claim.provider_id()?, &**claim))).collect();
+    let claim_of = |record: &NodeRecord| by_id.get(record.provider_id.as_ref()?).copied();
+    let mut fleet = Fleet { nodes: records.iter().map(|r| as_it_is(state, storage, r)).collect(), ..Fleet::default() };
+
+    let mut catalogs = Catalogs::new();
+    let with_class = records.iter().zip(&fleet.nodes).filter(|(record, _)| record.is_initialized());
+    let mut witnesses = with_class
+        .filter_map(|(record, node)| Some((&claim_of(record)?.spec.node_class_ref, (&**record, &node.attach_limits))))
+        .into_group_map();
+    for name in claims.iter().map(|claim| &claim.spec.node_class_ref).unique() {
+        let Some(class) = state.class(name) else { continue };
+        inventory.learn(name, &class, witnesses.remove(name).into_iter().flatten());
+        catalogs.extend(inventory.instance_types(name, &class).map(|types| (name.clone(), types)));
+    }
+
+    for (at, (record, node)) in records.iter().zip(&mut fleet.nodes).enumerate() {
+        let claim = claim_of(record);
+        fleet.claims.extend(claim.map(|claim| (claim.name().into(), at)));
+        if record.deleted.is_some() || claim.is_some_and(NodeClaim::is_deleting) {
+            node.stage = NodeStage::Leaving;
+        } else if let Some(claim) = claim
+            && !record.is_initialized()
+            && now < after(record.created, INITIALIZATION_PATIENCE)
+        {
+            anticipate(node, record, claim, expected(claim, &catalogs));
+        }
+    }
+    for claim in claims.iter().filter(|claim| !claim.is_deleting()) {
+        let had_node = claim.status.as_ref().is_some_and(|status| status.node_name.is_some());
+        if !had_node
+            && !fleet.claims.contains_key(claim.name())
+            && let Some(node) = expected(claim, &catalogs)
+        {
+            fleet.claims.insert(claim.name().into(), fleet.nodes.len());
+            fleet.nodes.push(node);
+        }
+    }
+    fleet
+}
+
+fn as_it_is(state: &State, storage: &Storage, record: &NodeRecord) -> Node {
+    let reported: AttachLimits = state.csi_nodes.get(&record.key()).map(|csi| csi.limits.clone()).unwrap_or_default();
+    let attachments = state.attachments.by(&Field::NodeName(record.name.clone()));
+    let volumes = attachments.iter().filter_map(|attachment| storage.volumes.get(attachment.volume_name.as_ref()?));
+    Node {
+        name: record.name.clone(),
+        stage: NodeStage::Running,
+        labels: record.labels.clone(),
+        taints: record.taints.iter().map(Taint::to_model).collect(),
+        cordoned: record.cordoned,
+        allocatable: record.allocatable.clone(),
+        attach_limits: reported.or(&split_attach_limits(&record.allocatable)),
+        attached: volumes.filter_map(|volume| volume.disk.clone()).sorted().dedup().collect(),
+        pods: Vec::new(),
+    }
+}
+
+/// The node that a claim will become. It is unknown for one that was applied by hand and has not been launched.
+fn expected(claim: &NodeClaim, catalogs: &Catalogs) -> Option<Node> {
+    let known = |name: &str| catalogs.get(&claim.spec.node_class_ref)?.iter().find(|known| *known.name == *name);
+    let (mut labels, instance_type) = if claim.provider_id().is_some() {
+        (Labels::default(), claim.label(keys::INSTANCE_TYPE).and_then(known))
+    } else {
+        let planned = claim.planned()?;
+        let instance_type = known(&planned.instance_type)?;
+        let mut labels = instance_type.labels.clone();
+        labels.extend(&planned.offering_labels());
+        (labels, Some(instance_type))
+    };
+    labels.extend(&claim.model_labels());
+    let allocatable = match instance_type {
+        Some(instance_type) => instance_type.allocatable.clone(),
+        None => claim.status.as_ref()?.allocatable.parse("status.allocatable").ok()?,
+    };
+    // No Node can have this name, so no selector can ask for it.
+    let name: Name = format!("<NodeClaim {}>", claim.name()).into();
+    Some(Node {
+        labels: labels.of_initialized_node(&name),
+        name,
+        stage: NodeStage::Launching,
+        taints: claim.spec.taints.iter().map(Taint::to_model).collect(),
+        attach_limits: instance_type.map(|known| known.attach_limits.clone()).unwrap_or_default(),
+        allocatable,
+        ..Node::default()
+    })
+}
+
+/// Makes a Node that is still joining look as it will once it has.
+fn anticipate(node: &mut Node, record: &NodeRecord, claim: &NodeClaim, expected: Option<Node>) {
+    let will_go = |taint: &Taint| taint.is_transient() || claim.spec.startup_taints.iter().any(|t| t.is_like(taint));
+    let to_come = claim.spec.taints.iter().filter(|_| !record.is_registered());
+    node.stage = NodeStage::Launching;
+    node.taints = record.taints.iter().filter(|taint| !will_go(taint)).chain(to_come).map(Taint::to_model).collect();
+    node.labels.extend(&claim.model_labels());
+    node.labels = std::mem::take(&mut node.labels).of_initialized_node(&node.name);
+    if let Some(expected) = expected {
+        node.allocatable.merge(&expected.allocatable, |real, hoped| real.filter(|r| r.is_positive()).unwrap_or(hoped));
+        node.attach_limits = std::mem::take(&mut node.attach_limits).or(&expected.attach_limits);
+    }
+}

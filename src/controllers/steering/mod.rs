@@ -1,0 +1,106 @@
+//! Makes the scheduler follow the plan: new nodes are held shut, their pods are nominated, and then they open.
+//!
+//! Nothing here binds a pod, and no failure here keeps a node shut. `docs/planner.md` gives the reasons.
+
+pub mod hold;
+pub mod nomination;
+mod seating;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use indexmap::IndexMap;
+
+use super::context::Context;
+use super::provisioning::{self, Buying, Seat};
+
+use crate::model::{Name, ObjectKey};
+use crate::planner::Target;
+use crate::state::Field;
+
+const POLL: Duration = Duration::from_millis(100);
+/// A wave closes once no further node has become ready for this long.
+const GATHERING_PAUSE: Duration = Duration::from_secs(2);
+/// The scheduler counts as idle once it has refused no planned pod for this long.
+const SCHEDULER_PAUSE: Duration = Duration::from_millis(400);
+/// A larger plan takes longer to join, and has more to lose by opening in parts.
+const PATIENCE_PER_POD: Duration = Duration::from_millis(10);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(45);
+const CONCURRENT_WRITES: usize = 32;
+
+pub async fn run(cx: Arc<Context>) {
+    loop {
+        match gather(&cx).await {
+            wave if wave.is_empty() => cx.steering_wanted.notified().await,
+            wave => open(&cx, wave).await,
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// The held nodes that could take pods, once their fellows have joined them and the scheduler is idle.
+async fn gather(cx: &Context) -> Vec<Name> {
+    let start = Instant::now();
+    let patience = (GATHERING_PAUSE + PATIENCE_PER_POD * cx.ledger.lock().len().min(100_000) as u32).min(LONGEST_PATIENCE);
+    let (mut size, mut grown) = (0, start);
+    loop {
+        let held = cx.state.nodes.by(&Field::Held).into_iter();
+        let wave: Vec<Name> =
+            held.filter(|node| hold::is_all_that_is_left(&cx.state, node)).map(|node| node.name.clone()).collect();
+        if wave.len() > size {
+            (size, grown) = (wave.len(), Instant::now());
+        }
+        let starting = cx.state.claims.keys_by(&Field::Starting).len();
+        let is_complete = wave.len() >= starting || grown.elapsed() > GATHERING_PAUSE;
+        let is_idle = cx.ledger.lock().last_refusal().is_none_or(|last| last.elapsed() > SCHEDULER_PAUSE);
+        if wave.is_empty() || (is_complete && is_idle) || start.elapsed() > patience {
+            return wave;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
+    let start = Instant::now();
+    let _turn = cx.planning.lock().await;
+    let seats = seat(cx, &wave).await;
+    let nominate = async |(pod, node): &(ObjectKey, Name)| nomination::nominate(cx, pod, node).await;
+    futures::stream::iter(0..seats.len()).for_each_concurrent(CONCURRENT_WRITES, |at| nominate(&seats[at])).await;
+
+    // The first node to open wakes every pod, so nodes open in the order in which their pods will be tried.
+    let mut nodes: IndexMap<Name, usize> = IndexMap::new();
+    seats.iter().for_each(|(_, node)| *nodes.entry(node.clone()).or_default() += 1);
+    wave.into_iter().for_each(|node| _ = nodes.entry(node).or_default());
+    let lift = async |node: Name| {
+        if let Err(error) = hold::lift(&cx.state, &cx.steering_writer, &node).await {
+            tracing::warn!(node = &*node, %error, "cannot lift a hold, and will try again");
+            tokio::time::sleep(10 * POLL).await;
+        }
+    };
+    let opened = nodes.len();
+    futures::stream::iter(nodes.into_keys()).for_each_concurrent(CONCURRENT_WRITES, lift).await;
+    tracing::info!(nodes = opened, pods = seats.len(), seconds = start.elapsed().as_secs_f64(), "opened nodes");
+}
+
+/// The pods to nominate, each with its node. Planning again takes in whatever has changed since the purchase.
+async fn seat(cx: &Arc<Context>, wave: &[Name]) -> Vec<(ObjectKey, Name)> {
+    let Some((survey, plan)) = provisioning::think(cx, Buying::Forbidden).await else { return Vec::new() };
+    let mut claims: HashMap<&Name, Option<&Name>> = wave.iter().map(|node| (node, None)).collect();
+    for (claim, at) in &survey.claims {
+        claims.entry(&survey.snapshot.nodes[*at].name).and_modify(|known| *known = Some(claim));
+    }
+    let places = plan.placements.iter().filter_map(|placement| match &placement.target {
+        Target::Existing(node) if claims.contains_key(node) => {
+            Some((survey.pods.get(&placement.pod.key).filter(|pod| pod.is_waiting())?.clone(), node.clone()))
+        }
+        _ => None,
+    });
+    let mut ledger = cx.ledger.lock();
+    let enter = |(pod, node): (Arc<crate::api::builtin::PodRecord>, Name)| {
+        ledger.seat(pod.key(), Seat::Launching((*claims.get(&node)?)?.clone()), Instant::now());
+        Some((pod.key().clone(), node))
+    };
+    seating::in_queue_order(places.collect()).into_iter().filter_map(enter).collect()
+}

@@ -1,0 +1,47 @@
+//! Gives the places of a plan to pods in the order in which the scheduler will try them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::api::builtin::PodRecord;
+use crate::model::Name;
+
+/// `places` is in an order that satisfies every spread, and the result in the scheduler's order.
+///
+/// The scheduler's queue is ordered by when each pod last failed, which its resource version shows. Replicas can
+/// trade places, so the first of them to be tried gets the first of their places.
+pub fn in_queue_order(places: Vec<(Arc<PodRecord>, Name)>) -> Vec<(Arc<PodRecord>, Name)> {
+    let replicas_of = |record: &PodRecord| {
+        let pod = &record.pod;
+        let is_unique = !pod.volumes.is_empty() || record.nominated_node.is_some();
+        let shape = (Arc::as_ptr(&pod.labels), Arc::as_ptr(&pod.requests), Arc::as_ptr(&pod.rules));
+        (shape, pod.key.namespace.clone(), is_unique.then(|| pod.key.name.clone()))
+    };
+    let nodes = places.iter().map(|(pod, node)| (replicas_of(pod), node.clone())).into_grouping_map();
+    let mut nodes = nodes.collect::<VecDeque<Name>>();
+    let queue = places.into_iter().map(|(pod, _)| pod).sorted_by_cached_key(|pod| pod.resource_version.parse::<u64>().ok());
+    queue.filter_map(|pod| Some((pod.clone(), nodes.get_mut(&replicas_of(&pod))?.pop_front()?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::{Decode, Interner};
+
+    #[test]
+    fn only_replicas_trade_places() {
+        let interner = Interner::default();
+        let place = |(name, app, version, node): (&str, &str, &str, &str)| {
+            let pod = json!({"metadata": {"name": name, "labels": {"app": app}, "resourceVersion": version}});
+            (Arc::new(PodRecord::decode(&pod.to_string(), &interner).unwrap()), node.into())
+        };
+        let places = [("a1", "a", "10", "x"), ("a2", "a", "9", "y"), ("b1", "b", "8", "z")];
+        let seated = in_queue_order(places.map(place).into());
+        let seated = seated.iter().map(|(pod, node)| (&*pod.key().name, &**node)).collect_vec();
+        assert_eq!(seated, [("b1", "z"), ("a2", "x"), ("a1", "y")]);
+    }
+}

@@ -1,0 +1,163 @@
+//! Kubernetes Events. They are advice: repeats are dropped, and so is whatever a burst leaves no room for.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use kube::api::{ApiResource, ObjectMeta};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::cooldown::Cooldowns;
+use crate::api::builtin::{NodeRecord, PodRecord};
+use crate::api::custom::conditions::{Conditions, Truth, whole_seconds};
+use crate::api::custom::{NodeClaim, NodePool};
+use crate::controllers::Context;
+use crate::model::{Name, ObjectKey};
+
+const QUIET_FOR: Duration = Duration::from_mins(2);
+const LONGEST_MESSAGE: usize = 1024;
+
+/// The object that an event is about.
+#[derive(Clone, Debug, Hash)]
+pub struct Subject {
+    api_version: String,
+    kind: String,
+    key: ObjectKey,
+    uid: Name,
+}
+
+impl Subject {
+    pub fn new(resource: &ApiResource, key: ObjectKey, uid: Name) -> Self {
+        Self { api_version: resource.api_version.clone(), kind: resource.kind.clone(), key, uid }
+    }
+
+    pub fn custom(resource: &ApiResource, meta: &ObjectMeta) -> Self {
+        let key = ObjectKey::global(meta.name.as_deref().unwrap_or_default());
+        Self::new(resource, key, meta.uid.as_deref().unwrap_or_default().into())
+    }
+}
+
+impl From<&PodRecord> for Subject {
+    fn from(pod: &PodRecord) -> Self {
+        Self { api_version: "v1".into(), kind: "Pod".into(), key: pod.key().clone(), uid: pod.uid.clone() }
+    }
+}
+
+impl From<&NodeRecord> for Subject {
+    fn from(node: &NodeRecord) -> Self {
+        Self { api_version: "v1".into(), kind: "Node".into(), key: node.key(), uid: node.uid.clone() }
+    }
+}
+
+impl From<&NodeClaim> for Subject {
+    fn from(claim: &NodeClaim) -> Self {
+        Self::custom(&ApiResource::erase::<NodeClaim>(&()), &claim.metadata)
+    }
+}
+
+impl From<&NodePool> for Subject {
+    fn from(pool: &NodePool) -> Self {
+        Self::custom(&ApiResource::erase::<NodePool>(&()), &pool.metadata)
+    }
+}
+
+/// Warnings and normal events wait apart, so that a flood of good news cannot crowd out the bad.
+struct Lane {
+    kind: &'static str,
+    /// The pause between two sends.
+    pace: Duration,
+    sender: mpsc::Sender<Value>,
+    receiver: tokio::sync::Mutex<mpsc::Receiver<Value>>,
+}
+
+impl Lane {
+    fn new(kind: &'static str, room: usize, pace: Duration) -> Self {
+        let (sender, receiver) = mpsc::channel(room);
+        Self { kind, pace, sender, receiver: receiver.into() }
+    }
+}
+
+pub struct Events {
+    warnings: Lane,
+    normal: Lane,
+    recent: Mutex<Cooldowns<u64>>,
+}
+
+impl Default for Events {
+    fn default() -> Self {
+        Self {
+            warnings: Lane::new("Warning", 500, Duration::from_millis(40)),
+            normal: Lane::new("Normal", 200, Duration::from_millis(100)),
+            recent: Mutex::default(),
+        }
+    }
+}
+
+impl Events {
+    pub fn normal(&self, subject: impl Into<Subject>, reason: &str, message: impl ToString) {
+        self.enqueue(&self.normal, &subject.into(), reason, message);
+    }
+
+    pub fn warning(&self, subject: impl Into<Subject>, reason: &str, message: impl ToString) {
+        self.enqueue(&self.warnings, &subject.into(), reason, message);
+    }
+
+    /// One event for each condition whose status differs between `old` and `new`.
+    pub fn transitions(&self, subject: &Subject, old: &Conditions, new: &Conditions) {
+        for condition in new.iter().filter(|condition| old.status(&condition.kind) != condition.status) {
+            let lane = if condition.status == Truth::False { &self.warnings } else { &self.normal };
+            let change = format!("{:?} -> {:?}", old.status(&condition.kind), condition.status);
+            let message = format!("{change}, {} {}", condition.reason, condition.message);
+            self.enqueue(lane, subject, &condition.kind, message.trim_end());
+        }
+    }
+
+    fn enqueue(&self, lane: &Lane, subject: &Subject, reason: &str, message: impl ToString) {
+        let Ok(place) = lane.sender.try_reserve() else { return };
+        let mut message = message.to_string();
+        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+        let mut hasher = DefaultHasher::new();
+        (subject, reason, &message).hash(&mut hasher);
+        let mut recent = self.recent.lock();
+        if recent.waiting(&hasher.finish(), Instant::now()).is_some() {
+            return;
+        }
+        recent.start(hasher.finish(), (), QUIET_FOR..=QUIET_FOR, Instant::now());
+        let Subject { api_version, kind, key, uid } = subject;
+        let now = whole_seconds(Timestamp::now());
+        let stem = key.name[..key.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        place.send(json!({
+            "metadata": {
+                "name": format!("{stem}.{:x}", rand::random::<u64>()),
+                "namespace": if key.namespace.is_empty() { "default" } else { &key.namespace },
+            },
+            "involvedObject": {"apiVersion": api_version, "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid},
+            "type": lane.kind,
+            "reason": reason,
+            "message": message,
+            // Karpenter's name, so that filters and dashboards keep working.
+            "source": {"component": "karpenter"},
+            "reportingComponent": "joiner",
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }));
+    }
+}
+
+pub async fn send(cx: Arc<Context>) {
+    let serve = async |lane: &Lane| {
+        let mut receiver = lane.receiver.lock().await;
+        while let Some(event) = receiver.recv().await {
+            let path = format!("/api/v1/namespaces/{}/events", event["metadata"]["namespace"].as_str().unwrap_or_default());
+            if let Err(error) = cx.writer.post(&path, &event).await {
+                tracing::debug!(%error, "cannot write an event");
+            }
+            tokio::time::sleep(lane.pace).await;
+        }
+    };
+    tokio::join!(serve(&cx.events.warnings), serve(&cx.events.normal));
+}

@@ -1,0 +1,168 @@
+//! Connects changes in the state to the queues and loops that must react to them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::Context;
+use super::support::queue::Queue;
+use crate::api::builtin::{NodeRecord, Phase, PodRecord, VolumeAttachment};
+use crate::api::custom::{NodeClaim, NodeClassRef, NodePool, conditions};
+use crate::api::names;
+use crate::model::ObjectKey;
+use crate::state::{Change, Feed, Indexed, Store, mappers};
+
+/// A pool's status sums all of its claims, so a burst of changes to them is taken together.
+const POOL_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Triggers {
+    pub cx: Arc<Context>,
+    pub claims: Queue<ObjectKey>,
+    pub nodes: Queue<ObjectKey>,
+    pub pools: Queue<ObjectKey>,
+    pub classes: Queue<NodeClassRef>,pub nominations: Queue<ObjectKey>,
+}
+
+impl Triggers {
+    /// Listens for changes, then enqueues everything that is already there.
+    pub fn install(self) {
+        let this = Arc::new(self);
+        let state = &this.cx.state;
+        this.listen(&state.pods, Self::on_pod);
+        this.listen(&state.nodes, Self::on_node);
+        this.listen(&state.claims, Self::on_claim);
+        this.listen(&state.pools, Self::on_pool);
+        this.listen(&state.attachments, Self::on_attachment);
+        this.listen(&state.volume_claims, |this, _| this.cx.batcher.request());
+        this.listen(&state.storage_classes, |this, _| this.cx.batcher.request());
+        for store in &state.classes {
+            let kind = store.resource().clone();
+            this.listen(store, move |this, change| this.on_class(&mappers::class_ref(&kind, &change.key.name)));
+            store.all_keyed().iter().for_each(|(key, _)| this.classes.add(mappers::class_ref(store.resource(), &key.name)));
+        }
+        state.pools.all_keyed().into_iter().for_each(|(key, _)| this.pools.add(key));
+        state.claims.all_keyed().into_iter().for_each(|(key, _)| this.claims.add(key));
+        state.nodes.all_keyed().into_iter().for_each(|(key, _)| this.nodes.add(key));
+    }
+
+    fn listen<R: Indexed>(self: &Arc<Self>, store: &Store<R>, react: impl Fn(&Self, &Change<R>) + Send + Sync + 'static) {
+        let this = self.clone();
+        store.on_change(move |change| react(&this, change));
+    }
+
+    fn on_pod(&self, change: &Change<PodRecord>) {
+        let cx = &self.cx;
+        let (old, new) = (change.old.as_deref(), change.new.as_deref());
+        let is_stuck = |pod: Option<&PodRecord>| pod.is_some_and(|pod| pod.is_waiting() && pod.unschedulable.is_some());
+        if is_stuck(new) && !is_stuck(old) {
+            cx.batcher.request();
+        }
+        if is_stuck(old) && !is_stuck(new) {
+            cx.ledger.lock().note_landing(&change.key, Instant::now());
+        }
+        if let (Some(old), Some(new), true) = (old, new, is_stuck(old) && is_stuck(new)) {
+if old.unschedulable != new.unschedulable { cx.ledger.lock().note_refusal(&change.key, Instant::now()); }
+if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is_none() { self.nominations.add(change.key.clone()); }
+}
+        if let Some(pod) = new.filter(|pod| pod.phase == Phase::Running && old.is_some_and(|old| old.phase == Phase::Pending)) {
+            cx.metrics.pod_started(pod);
+        }
+
+        let Some(pod) = new.or(old) else { return };
+        let standing = |pod: Option<&PodRecord>| pod.map(|pod| (pod.node_name.is_some(), pod.is_finished(), pod.pod.terminating));
+        let came_or_left = new.is_some() && standing(old) != standing(new) && !pod.is_node_bound();
+        for claim in mappers::claims_for_pod(&cx.state, pod) {
+            if came_or_left {
+                cx.pod_events.lock().insert(claim.clone(), Timestamp::now());
+            }
+            self.claims.add(claim);
+        }
+        if let Some(node) = pod.node_name.as_ref().and_then(|name| cx.state.nodes.named(name)).filter(|node| node.deleted.is_some()) {
+            self.nodes.add(node.key());
+        }
+    }
+
+    fn on_node(&self, change: &Change<NodeRecord>) {
+        let cx = &self.cx;
+        for node in change.both() {
+            mappers::claims_for_node(&cx.state, node).into_iter().for_each(|claim| self.claims.add(claim));
+            mappers::pool_for_node(node).into_iter().for_each(|pool| self.pools.add_after(pool, POOL_DELAY));
+        }
+        match (&change.old, &change.new) {
+            (Some(old), None) => {
+                cx.metrics.node_removed(old);
+                cx.sweep_wanted.notify_one();
+                cx.batcher.request();
+            }
+            (old, Some(new)) => {
+                if new.deleted.is_some() {
+                    self.nodes.add(change.key.clone());
+                }
+                if new.has_taint(names::HOLD_TAINT) { cx.steering_wanted.notify_one(); }
+else if cx.settings.steering && old.as_ref().is_some_and(|old| is_opening_unheld(old, new)) {
+let plans = cx.state.claims_of(new).into_iter().filter_map(|claim| claim.planned());
+plans.for_each(|planned| planned.pod_keys().for_each(|pod| self.nominations.add(pod)));
+}
+                if old.is_none() && cx.state.class_of_node(new).is_some() && cx.state.claims_of(new).is_empty() {
+                    cx.sweep_wanted.notify_one();
+                }
+            }
+            (None, None) => {}
+        }
+    }
+
+    fn on_claim(&self, change: &Change<NodeClaim>) {
+        let cx = &self.cx;
+        self.claims.add(change.key.clone());
+        for claim in change.both() {
+            mappers::pool_for_claim(claim).into_iter().for_each(|pool| self.pools.add_after(pool, POOL_DELAY));
+        }
+        let (old, new) = (change.old.as_deref(), change.new.as_deref());
+        if old.is_some() != new.is_some() {
+            change.both().for_each(|claim| self.classes.add(mappers::class_for_claim(claim)));
+        }
+        if let (Some(old), None) = (old, new) {
+            cx.pod_events.lock().remove(&change.key);
+            cx.state.nodes_of(old).iter().for_each(|node| self.nodes.add(node.key()));
+            cx.sweep_wanted.notify_one();
+        }
+        let is_capacity = |claim: Option<&NodeClaim>| claim.is_some_and(|claim| !claim.is_deleting());
+        if is_capacity(old) && !is_capacity(new) {
+            cx.batcher.request();
+        }
+        
+    }
+
+    fn on_pool(&self, change: &Change<NodePool>) {
+        self.pools.add(change.key.clone());
+        // Status changes are left out, or each would wake every claim of the pool.
+        let identity = |pool: &Option<Arc<NodePool>>| {
+            pool.as_ref().map(|pool| (pool.metadata.uid.clone(), pool.metadata.generation, pool.metadata.annotations.clone()))
+        };
+        if identity(&change.old) != identity(&change.new) {
+            mappers::claims_for_pool(&self.cx.state, &change.key.name).into_iter().for_each(|claim| self.claims.add(claim));
+            self.cx.batcher.request();
+        }
+    }
+
+    fn on_class(&self, class: &NodeClassRef) {
+        let state = &self.cx.state;
+        self.classes.add(class.clone());
+        mappers::pools_for_class(state, class).into_iter().for_each(|pool| self.pools.add(pool));
+        mappers::claims_for_class(state, class).into_iter().for_each(|claim| self.claims.add(claim));
+        self.cx.batcher.request();
+    }
+
+    fn on_attachment(&self, change: &Change<VolumeAttachment>) {
+        for attachment in change.both().filter(|_| change.new.is_none()) {
+            mappers::claims_for_node_name(&self.cx.state, &attachment.node_name).into_iter().for_each(|claim| self.claims.add(claim));
+            self.nodes.add(ObjectKey::global(attachment.node_name.clone()));
+        }
+    }
+}
+
+/// Whether a node without a hold has just become ready or lost a taint, and so may be about to take pods.
+fn is_opening_unheld(old: &NodeRecord, new: &NodeRecord) -> bool {
+    !old.is_initialized() && !old.has_taint(names::HOLD_TAINT) && new.is_ready && (!old.is_ready || new.taints.len() < old.taints.len())
+}
