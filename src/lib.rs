@@ -1,6 +1,14 @@
+//! Joiner, a Kubernetes node autoscaler. Its interfaces are its command line and its custom resources, so this
+//! library offers only the entry point. `docs/architecture.md` describes the modules.
+
 mod api;
+mod cli;
+mod controllers;
 mod fit;
 mod model;
+mod operator;
 mod planner;
 mod provider;
 mod state;
+
+pub use cli::main;

@@ -4,6 +4,7 @@ pub mod builtin;
 pub mod custom;
 mod decode;
 mod duration;
+mod file_text;
 mod intern;
 pub mod label_syntax;
 pub mod names;
@@ -13,6 +14,7 @@ mod resource_list;
 
 pub use decode::{Decode, Invalid, from_json};
 pub use duration::{DurationText, parse_duration};
+pub use file_text::text_of_file;
 pub use intern::Interner;
 pub use raw::Raw;
 pub use resource_list::{QuantityText, ResourceList};

@@ -51,8 +51,8 @@ pub struct Context {
     /// Held during a launch that a pool's limits have not yet been charged for.
     pub(super) unplanned_launch: tokio::sync::Mutex<()>,
     /// By pool, with the reason for which the API server refused its claim.
-pub(super) benched_pools: Mutex<Cooldowns<Name, String>>,
-pub(super) steering_wanted: Notify,
+    pub(super) benched_pools: Mutex<Cooldowns<Name, String>>,
+    pub(super) steering_wanted: Notify,
     pub(super) sweep_wanted: Notify,
     pub(super) registrations: RegistrationHistory,
     /// By pod UID, with the reason if the last eviction was refused.
@@ -82,7 +82,8 @@ impl Context {
             ledger: Mutex::default(),
             planning: Default::default(),
             unplanned_launch: Default::default(),
-            benched_pools: Mutex::default(), steering_wanted: Notify::new(),
+            benched_pools: Mutex::default(),
+            steering_wanted: Notify::new(),
             sweep_wanted: Notify::new(),
             registrations: RegistrationHistory::default(),
             evictions: Mutex::default(),

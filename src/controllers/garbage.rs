@@ -88,7 +88,8 @@ async fn remove(cx: &Context, provider: &dyn Provider, machine: &MachineRef) -> 
 fn report_undecodable(cx: &Context) {
     for feed in cx.state.feeds() {
         for (key, broken) in feed.broken() {
-            let message = format!("Joiner cannot read this {} and ignores it: {}", feed.resource().kind, broken.problem);
+            let message =
+                format!("Joiner cannot read this {} and ignores it: {}", feed.resource().kind, broken.problem);
             cx.events.warning(Subject::new(feed.resource(), key, broken.uid), "Undecodable", message);
         }
     }

@@ -30,7 +30,8 @@ impl Observed {
             // A device that is missing on one node is broken there, and says nothing of the next node.
             let is_device = matches!(name, ResourceName::Other(_)) && !name.is_huge_pages();
             let pick = if is_device { std::cmp::max } else { std::cmp::min };
-            self.allocatable.set(name.clone(), self.allocatable.listed(name).map_or(amount, |known| pick(known, amount)));
+            self.allocatable
+                .set(name.clone(), self.allocatable.listed(name).map_or(amount, |known| pick(known, amount)));
         }
         for (driver, limit) in &limits.0 {
             let known = self.attach_limits.0.entry(driver.clone()).or_insert(*limit);
@@ -78,7 +79,9 @@ impl Knowledge {
         let correct = |known: &InstanceType| {
             let mut known = known.clone();
             if let Some((observed, _)) = self.observed.get(&known.name) {
-                let seen = |(name, listed): (&ResourceName, _)| (name.clone(), observed.allocatable.listed(name).unwrap_or(listed));
+                let seen = |(name, listed): (&ResourceName, _)| {
+                    (name.clone(), observed.allocatable.listed(name).unwrap_or(listed))
+                };
                 known.allocatable = known.allocatable.iter().map(seen).collect();
                 known.attach_limits = observed.attach_limits.clone().or(&known.attach_limits);
             }
@@ -107,7 +110,8 @@ impl Inventory {
     }
 
     pub fn instance_types(&self, name: &NodeClassRef, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid> {
-        let catalog = self.catalog(name).ok_or_else(|| Invalid::new("kind", "no provider serves it"))?.instance_types(class)?;
+        let catalog =
+            self.catalog(name).ok_or_else(|| Invalid::new("kind", "no provider serves it"))?.instance_types(class)?;
         let mut classes = self.classes.lock();
         let knowledge = Knowledge::of(&mut classes, name, class);
         knowledge.forget_old(Instant::now());
@@ -127,7 +131,12 @@ impl Inventory {
     }
 
     /// Takes in all of a class's nodes. What was seen of a type that has no node now is kept.
-    pub fn learn<'a>(&self, name: &NodeClassRef, class: &NodeClass, nodes: impl Iterator<Item = (&'a NodeRecord, &'a AttachLimits)>) {
+    pub fn learn<'a>(
+        &self,
+        name: &NodeClassRef,
+        class: &NodeClass,
+        nodes: impl Iterator<Item = (&'a NodeRecord, &'a AttachLimits)>,
+    ) {
         let mut by_type: BTreeMap<Name, Observed> = BTreeMap::new();
         for (node, limits) in nodes {
             if let Some(instance_type) = node.labels.value(keys::INSTANCE_TYPE) {

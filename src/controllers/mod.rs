@@ -22,8 +22,8 @@ use futures::future::BoxFuture;
 
 pub use self::context::{Clients, Context, Settings};
 pub use self::steering::hold::lift_all as lift_all_holds;
-pub use self::support::readiness::PoolProblem;
 use self::support::queue::Queue;
+pub use self::support::readiness::PoolProblem;
 use self::triggers::Triggers;
 use crate::provider::kwok::Kubelet;
 
@@ -37,7 +37,7 @@ pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
     let (pools, pool_loop) = Queue::serve("nodepool", 4, cx, node_pool::reconcile);
     let (classes, class_loop) = Queue::serve("nodeclass", 4, cx, node_class::reconcile);
     let (nominations, nomination_loop) = Queue::serve("nomination", 32, cx, steering::nomination::reconcile);
-cx.ledger.lock().recover(&cx.state.claims.all());
+    cx.ledger.lock().recover(&cx.state.claims.all());
     Triggers { cx: cx.clone(), claims, nodes, pools, classes, nominations }.install();
 
     let mut tasks = vec![
@@ -46,7 +46,8 @@ cx.ledger.lock().recover(&cx.state.claims.all());
         ("nodepool", pool_loop),
         ("nodeclass", class_loop),
         ("provisioning", provisioning::run(cx.clone()).boxed()),
-        ("steering", steering::run(cx.clone()).boxed()),("nomination", nomination_loop),
+        ("steering", steering::run(cx.clone()).boxed()),
+        ("nomination", nomination_loop),
         ("garbage", garbage::run(cx.clone()).boxed()),
         ("events", support::events::send(cx.clone()).boxed()),
     ];

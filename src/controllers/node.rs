@@ -15,12 +15,15 @@ pub async fn reconcile(cx: Arc<Context>, key: ObjectKey) -> Outcome {
     let Some(node) = cx.state.nodes.get(&key) else { return Ok(Again::ON_CHANGE) };
     let is_held_by_us = node.has_termination_finalizer();
     let provider = cx.state.class_of_node(&node).and_then(|class| cx.provider(&class));
-    let (Some(deleted), Some(provider), true) = (node.deleted, provider, is_held_by_us) else { return Ok(Again::ON_CHANGE) };
+    let (Some(deleted), Some(provider), true) = (node.deleted, provider, is_held_by_us) else {
+        return Ok(Again::ON_CHANGE);
+    };
     if !cx.state.is_synced() {
         return Ok(Again::after(POLL));
     }
     let claims = cx.state.claims_of(&node);
-    let has_twin = node.provider_id.as_ref().is_some_and(|id| cx.state.nodes.keys_by(&Field::ProviderId(id.clone())).len() > 1);
+    let has_twin =
+        node.provider_id.as_ref().is_some_and(|id| cx.state.nodes.keys_by(&Field::ProviderId(id.clone())).len() > 1);
     if claims.iter().any(|claim| claim.is_deleting() || !has_twin) {
         return Ok(Again::ON_CHANGE);
     }

@@ -56,6 +56,8 @@ pub async fn reconcile(cx: Arc<Context>, name: NodeClassRef) -> Outcome {
         }
         _ => return Ok(Again::ON_CHANGE),
     }
-    unless_gone(cx.writer.patch(store, (&class.metadata).into(), json!({"metadata": {"finalizers": finalizers}})).await)?;
+    unless_gone(
+        cx.writer.patch(store, (&class.metadata).into(), json!({"metadata": {"finalizers": finalizers}})).await,
+    )?;
     Ok(Again::ON_CHANGE)
 }

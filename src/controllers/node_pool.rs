@@ -60,7 +60,7 @@ pub async fn reconcile(cx: Arc<Context>, key: ObjectKey) -> Outcome {
         None => pool,
     };
     cx.events.transitions(&pool.as_ref().into(), &old.conditions, &new.conditions);
-    cx.metrics.pool_conditions.count( &old.conditions, &new.conditions);
+    cx.metrics.pool_conditions.count(&old.conditions, &new.conditions);
     stamp_hash(&cx, &pool).await?;
     Ok(Again::ON_CHANGE)
 }
@@ -76,7 +76,12 @@ fn status(cx: &Context, pool: &NodePool, mut status: NodePoolStatus) -> NodePool
     let validation = pool.to_model(instance_types, &Resources::default()).err();
     let validation = validation.map_or(Verdict::True, |invalid| Verdict::no("NodePoolValidationFailed", invalid));
     status.conditions.set(conditions::VALIDATION_SUCCEEDED, validation, meta, now);
-    status.conditions.set(conditions::NODE_CLASS_READY, class.as_ref().err().map_or(Verdict::True, |p| p.verdict()), meta, now);
+    status.conditions.set(
+        conditions::NODE_CLASS_READY,
+        class.as_ref().err().map_or(Verdict::True, |p| p.verdict()),
+        meta,
+        now,
+    );
     status.conditions.summarize(&[conditions::VALIDATION_SUCCEEDED, conditions::NODE_CLASS_READY], meta, now);
 
     let class_generation = class.ok().and_then(|usable| usable.class.metadata.generation);
@@ -100,7 +105,9 @@ async fn stamp_hash(cx: &Context, pool: &NodePool) -> Result<(), WriteError> {
     if stored(names::POOL_HASH_VERSION) != Some(HASH_VERSION) {
         for claim in cx.state.claims.by(&Field::Pool(pool.name().into())) {
             let version = claim.annotation(names::POOL_HASH_VERSION);
-            let Some(own) = claim.annotation(names::POOL_HASH).filter(|_| version != Some(HASH_VERSION)) else { continue };
+            let Some(own) = claim.annotation(names::POOL_HASH).filter(|_| version != Some(HASH_VERSION)) else {
+                continue;
+            };
             let was_behind = version == stored(names::POOL_HASH_VERSION) && Some(own) != stored(names::POOL_HASH);
             let patch = stamp(if was_behind || claim.is(conditions::DRIFTED) { own } else { &hash });
             unless_gone(cx.writer.patch(&cx.state.claims, (&claim.metadata).into(), patch).await)?;

@@ -21,7 +21,8 @@ type Heartbeats = Mutex<HashMap<ObjectKey, Instant>>;
 
 pub fn start(cx: &Arc<Context>, kubelet: Kubelet) -> [Task; 2] {
     let (for_nodes, heartbeats) = (kubelet.clone(), Arc::new(Heartbeats::default()));
-    let (nodes, node_loop) = Queue::serve("kwok.node", 16, cx, move |cx, key| tend_node(cx, for_nodes.clone(), heartbeats.clone(), key));
+    let (nodes, node_loop) =
+        Queue::serve("kwok.node", 16, cx, move |cx, key| tend_node(cx, for_nodes.clone(), heartbeats.clone(), key));
     let (pods, pod_loop) = Queue::serve("kwok.pod", 32, cx, move |cx, key| tend_pod(cx, kubelet.clone(), key));
 
     let (state, pods_of_nodes) = (cx.state.clone(), pods.clone());

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::Context;
 use super::support::queue::Queue;
 use crate::api::builtin::{NodeRecord, Phase, PodRecord, VolumeAttachment};
-use crate::api::custom::{NodeClaim, NodeClassRef, NodePool, conditions};
+use crate::api::custom::{NodeClaim, NodeClassRef, NodePool};
 use crate::api::names;
 use crate::model::ObjectKey;
 use crate::state::{Change, Feed, Indexed, Store, mappers};
@@ -21,7 +21,8 @@ pub struct Triggers {
     pub claims: Queue<ObjectKey>,
     pub nodes: Queue<ObjectKey>,
     pub pools: Queue<ObjectKey>,
-    pub classes: Queue<NodeClassRef>,pub nominations: Queue<ObjectKey>,
+    pub classes: Queue<NodeClassRef>,
+    pub nominations: Queue<ObjectKey>,
 }
 
 impl Triggers {
@@ -39,14 +40,21 @@ impl Triggers {
         for store in &state.classes {
             let kind = store.resource().clone();
             this.listen(store, move |this, change| this.on_class(&mappers::class_ref(&kind, &change.key.name)));
-            store.all_keyed().iter().for_each(|(key, _)| this.classes.add(mappers::class_ref(store.resource(), &key.name)));
+            store
+                .all_keyed()
+                .iter()
+                .for_each(|(key, _)| this.classes.add(mappers::class_ref(store.resource(), &key.name)));
         }
         state.pools.all_keyed().into_iter().for_each(|(key, _)| this.pools.add(key));
         state.claims.all_keyed().into_iter().for_each(|(key, _)| this.claims.add(key));
         state.nodes.all_keyed().into_iter().for_each(|(key, _)| this.nodes.add(key));
     }
 
-    fn listen<R: Indexed>(self: &Arc<Self>, store: &Store<R>, react: impl Fn(&Self, &Change<R>) + Send + Sync + 'static) {
+    fn listen<R: Indexed>(
+        self: &Arc<Self>,
+        store: &Store<R>,
+        react: impl Fn(&Self, &Change<R>) + Send + Sync + 'static,
+    ) {
         let this = self.clone();
         store.on_change(move |change| react(&this, change));
     }
@@ -62,15 +70,22 @@ impl Triggers {
             cx.ledger.lock().note_landing(&change.key, Instant::now());
         }
         if let (Some(old), Some(new), true) = (old, new, is_stuck(old) && is_stuck(new)) {
-if old.unschedulable != new.unschedulable { cx.ledger.lock().note_refusal(&change.key, Instant::now()); }
-if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is_none() { self.nominations.add(change.key.clone()); }
-}
-        if let Some(pod) = new.filter(|pod| pod.phase == Phase::Running && old.is_some_and(|old| old.phase == Phase::Pending)) {
+            if old.unschedulable != new.unschedulable {
+                cx.ledger.lock().note_refusal(&change.key, Instant::now());
+            }
+            if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is_none() {
+                self.nominations.add(change.key.clone());
+            }
+        }
+        if let Some(pod) =
+            new.filter(|pod| pod.phase == Phase::Running && old.is_some_and(|old| old.phase == Phase::Pending))
+        {
             cx.metrics.pod_started(pod);
         }
 
         let Some(pod) = new.or(old) else { return };
-        let standing = |pod: Option<&PodRecord>| pod.map(|pod| (pod.node_name.is_some(), pod.is_finished(), pod.pod.terminating));
+        let standing =
+            |pod: Option<&PodRecord>| pod.map(|pod| (pod.node_name.is_some(), pod.is_finished(), pod.pod.terminating));
         let came_or_left = new.is_some() && standing(old) != standing(new) && !pod.is_node_bound();
         for claim in mappers::claims_for_pod(&cx.state, pod) {
             if came_or_left {
@@ -78,7 +93,9 @@ if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is
             }
             self.claims.add(claim);
         }
-        if let Some(node) = pod.node_name.as_ref().and_then(|name| cx.state.nodes.named(name)).filter(|node| node.deleted.is_some()) {
+        if let Some(node) =
+            pod.node_name.as_ref().and_then(|name| cx.state.nodes.named(name)).filter(|node| node.deleted.is_some())
+        {
             self.nodes.add(node.key());
         }
     }
@@ -99,11 +116,12 @@ if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is
                 if new.deleted.is_some() {
                     self.nodes.add(change.key.clone());
                 }
-                if new.has_taint(names::HOLD_TAINT) { cx.steering_wanted.notify_one(); }
-else if cx.settings.steering && old.as_ref().is_some_and(|old| is_opening_unheld(old, new)) {
-let plans = cx.state.claims_of(new).into_iter().filter_map(|claim| claim.planned());
-plans.for_each(|planned| planned.pod_keys().for_each(|pod| self.nominations.add(pod)));
-}
+                if new.has_taint(names::HOLD_TAINT) {
+                    cx.steering_wanted.notify_one();
+                } else if cx.settings.steering && old.as_ref().is_some_and(|old| is_opening_unheld(old, new)) {
+                    let plans = cx.state.claims_of(new).into_iter().filter_map(|claim| claim.planned());
+                    plans.for_each(|planned| planned.pod_keys().for_each(|pod| self.nominations.add(pod)));
+                }
                 if old.is_none() && cx.state.class_of_node(new).is_some() && cx.state.claims_of(new).is_empty() {
                     cx.sweep_wanted.notify_one();
                 }
@@ -131,17 +149,19 @@ plans.for_each(|planned| planned.pod_keys().for_each(|pod| self.nominations.add(
         if is_capacity(old) && !is_capacity(new) {
             cx.batcher.request();
         }
-        
     }
 
     fn on_pool(&self, change: &Change<NodePool>) {
         self.pools.add(change.key.clone());
         // Status changes are left out, or each would wake every claim of the pool.
         let identity = |pool: &Option<Arc<NodePool>>| {
-            pool.as_ref().map(|pool| (pool.metadata.uid.clone(), pool.metadata.generation, pool.metadata.annotations.clone()))
+            pool.as_ref()
+                .map(|pool| (pool.metadata.uid.clone(), pool.metadata.generation, pool.metadata.annotations.clone()))
         };
         if identity(&change.old) != identity(&change.new) {
-            mappers::claims_for_pool(&self.cx.state, &change.key.name).into_iter().for_each(|claim| self.claims.add(claim));
+            mappers::claims_for_pool(&self.cx.state, &change.key.name)
+                .into_iter()
+                .for_each(|claim| self.claims.add(claim));
             self.cx.batcher.request();
         }
     }
@@ -156,7 +176,9 @@ plans.for_each(|planned| planned.pod_keys().for_each(|pod| self.nominations.add(
 
     fn on_attachment(&self, change: &Change<VolumeAttachment>) {
         for attachment in change.both().filter(|_| change.new.is_none()) {
-            mappers::claims_for_node_name(&self.cx.state, &attachment.node_name).into_iter().for_each(|claim| self.claims.add(claim));
+            mappers::claims_for_node_name(&self.cx.state, &attachment.node_name)
+                .into_iter()
+                .for_each(|claim| self.claims.add(claim));
             self.nodes.add(ObjectKey::global(attachment.node_name.clone()));
         }
     }
@@ -164,5 +186,8 @@ plans.for_each(|planned| planned.pod_keys().for_each(|pod| self.nominations.add(
 
 /// Whether a node without a hold has just become ready or lost a taint, and so may be about to take pods.
 fn is_opening_unheld(old: &NodeRecord, new: &NodeRecord) -> bool {
-    !old.is_initialized() && !old.has_taint(names::HOLD_TAINT) && new.is_ready && (!old.is_ready || new.taints.len() < old.taints.len())
+    !old.is_initialized()
+        && !old.has_taint(names::HOLD_TAINT)
+        && new.is_ready
+        && (!old.is_ready || new.taints.len() < old.taints.len())
 }

@@ -51,7 +51,11 @@ pub fn finish<'a>(mut draft: Draft<'_, 'a>, start: &Cluster<'a>) -> Plan {
             None => Target::Existing(snapshot.nodes[host.0].name.clone()),
         },
     };
-    Plan { lower_bound: Default::default(), launches: launches(&draft, purchases, &pods, &verified.cluster),
+    let mut counts = vec![0; draft.batch.groups.len()];
+    pods.iter().flatten().for_each(|(group, _)| counts[*group] += 1);
+    Plan {
+        lower_bound: super::bound::of(draft.batch, draft.market, &counts),
+        launches: launches(&draft, purchases, &pods, &verified.cluster),
         placements: verified.placements.iter().map(placement).collect(),
         unschedulable: unschedulable(&mut draft, &verified.placements, refusals),
     }

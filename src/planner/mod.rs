@@ -3,6 +3,7 @@
 //! The same snapshot always gives the same plan. `docs/planner.md` describes the steps.
 
 mod batch;
+mod bound;
 mod bulk;
 mod domains;
 mod draft;

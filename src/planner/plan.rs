@@ -13,8 +13,8 @@ pub struct Plan {
     /// In an order in which the scheduler accepts each of them.
     pub placements: Vec<Placement>,
     pub unschedulable: Vec<Unschedulable>,
-/// No set of new nodes that holds the same pods as `launches` costs less.
-pub lower_bound: Price,
+    /// No set of new nodes that holds the same pods as `launches` costs less.
+    pub lower_bound: Price,
 }
 
 impl Plan {

@@ -5,8 +5,8 @@ use crate::api::builtin::{
     CsiNode, DisruptionBudget, LimitRange, Namespace, NodeRecord, PodRecord, RuntimeClass, StorageClassRecord,
     VolumeAttachment, Workload,
 };
-use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodePool};
 use crate::api::custom::conditions;
+use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodePool};
 use crate::api::names;
 use crate::model::{Claim, Name, Volume};
 
@@ -20,10 +20,10 @@ pub enum Field {
     /// Pods that have no node and could get one.
     Waiting,
     Deleting,
-/// Claims that are not initialized yet.
-Starting,
-/// Nodes with Joiner's hold taint.
-Held,
+    /// Claims that are not initialized yet.
+    Starting,
+    /// Nodes with Joiner's hold taint.
+    Held,
 }
 
 pub trait Indexed: Decode {
@@ -46,7 +46,7 @@ impl Indexed for PodRecord {
 impl Indexed for NodeRecord {
     fn fields(&self) -> Vec<Field> {
         let held = self.has_taint(names::HOLD_TAINT).then_some(Field::Held);
-self.provider_id.clone().map(Field::ProviderId).into_iter().chain(held).collect()
+        self.provider_id.clone().map(Field::ProviderId).into_iter().chain(held).collect()
     }
 }
 
@@ -56,7 +56,8 @@ impl Indexed for NodeClaim {
             self.provider_id().cloned().map(Field::ProviderId),
             self.pool_name().map(|pool| Field::Pool(pool.into())),
             Some(Field::Class(self.spec.node_class_ref.clone())),
-            self.is_deleting().then_some(Field::Deleting),(!self.is_deleting() && !self.is(conditions::INITIALIZED)).then_some(Field::Starting),
+            self.is_deleting().then_some(Field::Deleting),
+            (!self.is_deleting() && !self.is(conditions::INITIALIZED)).then_some(Field::Starting),
         ];
         fields.into_iter().flatten().collect()
     }

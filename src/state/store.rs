@@ -66,6 +66,8 @@ pub trait Feed: Send + Sync {
     fn resource(&self) -> &ApiResource;
     fn is_synced(&self) -> bool;
     fn handle(&self, event: Event<Raw>);
+    /// Takes in an object that came from no server.
+    fn load(&self, raw: &Raw) -> Result<(), Invalid>;
     fn broken(&self) -> Vec<(ObjectKey, Broken)>;
 }
 
@@ -254,6 +256,10 @@ impl<R: Indexed> Feed for Store<R> {
             Event::Delete(raw) => self.remove(&raw),
             Event::InitDone => self.sweep(),
         }
+    }
+
+    fn load(&self, raw: &Raw) -> Result<(), Invalid> {
+        R::decode(raw.json(), &self.interner).map(|record| self.insert(raw.key(), record))
     }
 
     fn broken(&self) -> Vec<(ObjectKey, Broken)> {

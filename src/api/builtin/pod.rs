@@ -51,8 +51,8 @@ pub struct PodRecord {
     /// What the scheduler said when it found no node.
     pub unschedulable: Option<Name>,
     pub is_gated: bool,
-/// Whether the scheduler is removing it to make room for another pod.
-pub is_preempted: bool,
+    /// Whether the scheduler is removing it to make room for another pod.
+    pub is_preempted: bool,
     pub has_resource_claims: bool,
     pub is_critical: bool,
     pub do_not_disrupt: Option<Name>,
@@ -122,8 +122,10 @@ impl PodRecord {
             },
             is_ready: status.condition("Ready").is_some_and(|ready| ready.status == "True"),
             unschedulable: scheduled.map(|condition| interner.names.intern(condition.message.as_str())),
-            is_preempted: status.condition("DisruptionTarget").is_some_and(|target| target.status == "True" && target.reason == "PreemptionByScheduler"),
-is_gated: !spec.scheduling_gates.is_empty(),
+            is_preempted: status
+                .condition("DisruptionTarget")
+                .is_some_and(|target| target.status == "True" && target.reason == "PreemptionByScheduler"),
+            is_gated: !spec.scheduling_gates.is_empty(),
             has_resource_claims: !spec.resource_claims.is_empty(),
             is_critical: matches!(
                 spec.priority_class_name.as_str(),

@@ -43,8 +43,7 @@ pub struct Workload {
     pub kind: WorkloadKind,
     pub key: ObjectKey,
     pub is_deleting: bool,
-    /// Whether another workload makes this one, as a Deployment does its ReplicaSets.
-    pub is_owned: bool,
+
     /// How many pods run at once.
     pub replicas: u32,
     template: Object<PodSpec>,
@@ -73,7 +72,7 @@ impl Workload {
             kind,
             key: metadata.key(),
             is_deleting: metadata.deletion_timestamp.is_some(),
-            is_owned: metadata.controller().is_some(),
+
             replicas: if spec.suspend { 0 } else { at_once },
             template: template
                 .ok_or_else(|| Invalid::new(format_args!("{field}.containers"), "is missing or empty"))?,

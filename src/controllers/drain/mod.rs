@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use kube::api::ListParams;
 use serde_json::json;
 
-pub use self::steps::is_protected;
 use self::steps::Steps;
+pub use self::steps::is_protected;
 use super::Context;
 use super::support::queue::{Again, Failure};
 use super::support::writer::{WriteError, unless_gone};
@@ -58,7 +58,8 @@ pub async fn empty(
     }
     let tainted = taint(cx, node).await?.unwrap_or(since);
     let now = Timestamp::now();
-    let until_deadline = deadline.filter(|deadline| *deadline > now).map(|deadline| Again::after(between(now, deadline)));
+    let until_deadline =
+        deadline.filter(|deadline| *deadline > now).map(|deadline| Again::after(between(now, deadline)));
     let poll = Again::after(POLL).or_sooner(until_deadline.unwrap_or_default());
 
     let pods = cx.state.pods.by(&Field::NodeName(node.name.clone()));
@@ -77,7 +78,9 @@ pub async fn empty(
     }
     let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name));
     let fresh = cx.writer.list_afresh(&cx.state.pods, &on_node).await?;
-    Ok(evict(cx, node, &fresh, deadline, poll).await.unwrap_or(Progress::Empty { volumes_detached: attached.is_empty() }))
+    Ok(evict(cx, node, &fresh, deadline, poll)
+        .await
+        .unwrap_or(Progress::Empty { volumes_detached: attached.is_empty() }))
 }
 
 /// Removes Joiner's finalizer from a Node, and the Node with it.
@@ -87,7 +90,9 @@ pub async fn release(cx: &Context, name: &str) -> Result<(), WriteError> {
     }
     let Some(node) = cx.state.nodes.named(name).filter(|node| node.has_termination_finalizer()) else { return Ok(()) };
     let others = node.finalizers.iter().filter(|finalizer| *finalizer != names::TERMINATION_FINALIZER).collect_vec();
-    unless_gone(cx.writer.patch(&cx.state.nodes, node.as_ref().into(), json!({"metadata": {"finalizers": others}})).await)
+    unless_gone(
+        cx.writer.patch(&cx.state.nodes, node.as_ref().into(), json!({"metadata": {"finalizers": others}})).await,
+    )
 }
 
 /// Returns when the taint was added, if that is known.
@@ -103,7 +108,13 @@ async fn taint(cx: &Context, node: &NodeRecord) -> Result<Option<Timestamp>, Wri
 }
 
 /// `None` if no pod is left to wait for.
-async fn evict(cx: &Context, node: &NodeRecord, pods: &[Arc<PodRecord>], deadline: Option<Timestamp>, poll: Again) -> Option<Progress> {
+async fn evict(
+    cx: &Context,
+    node: &NodeRecord,
+    pods: &[Arc<PodRecord>],
+    deadline: Option<Timestamp>,
+    poll: Again,
+) -> Option<Progress> {
     let now = Timestamp::now();
     let Steps { evict, delete, protected, awaited, next } = steps::next(pods, now, deadline);
     if awaited == 0 {
@@ -113,14 +124,17 @@ async fn evict(cx: &Context, node: &NodeRecord, pods: &[Arc<PodRecord>], deadlin
         let message = format!("{} must be \"true\" or a positive duration, and is ignored", names::DO_NOT_DISRUPT);
         cx.events.warning(&**pod, "InvalidDoNotDisruptAnnotation", message);
     }
-    let removals = evict.into_iter().map(|pod| (pod, None)).chain(delete.into_iter().map(|(pod, grace)| (pod, Some(grace))));
+    let removals =
+        evict.into_iter().map(|pod| (pod, None)).chain(delete.into_iter().map(|(pod, grace)| (pod, Some(grace))));
     let removals = removals.map(|(pod, grace)| remove(cx, pod, grace)).collect_vec();
-    let results: Vec<(Again, Option<String>)> = futures::stream::iter(removals).buffered(CONCURRENT_EVICTIONS).collect().await;
+    let results: Vec<(Again, Option<String>)> =
+        futures::stream::iter(removals).buffered(CONCURRENT_EVICTIONS).collect().await;
 
     let again = results.iter().fold(poll, |again, (own, _)| again.or_sooner(*own));
     let again = again.or_sooner(next.map(|time| Again::after(between(now, time))).unwrap_or_default());
     let refusal = results.into_iter().find_map(|(_, refusal)| refusal);
-    let blocker = refusal.or_else(|| protected.first().map(|pod| format!("pod {} has {}", pod.key(), names::DO_NOT_DISRUPT)));
+    let blocker =
+        refusal.or_else(|| protected.first().map(|pod| format!("pod {} has {}", pod.key(), names::DO_NOT_DISRUPT)));
     if let Some(blocker) = &blocker {
         cx.events.warning(node, "FailedDraining", blocker);
     }
@@ -178,5 +192,9 @@ fn attached_volumes(cx: &Context, node: &NodeRecord, pods: &[Arc<PodRecord>], no
     };
     let staying: HashSet<Name> = pods.iter().filter(|pod| steps::stays(pod, now)).flat_map(volumes_of).collect();
     let attachments = cx.state.attachments.by(&Field::NodeName(node.name.clone()));
-    attachments.iter().filter_map(|attachment| attachment.volume_name.clone()).filter(|volume| !staying.contains(volume)).collect()
+    attachments
+        .iter()
+        .filter_map(|attachment| attachment.volume_name.clone())
+        .filter(|volume| !staying.contains(volume))
+        .collect()
 }

@@ -145,7 +145,8 @@ mod tests {
     #[test]
     fn the_deadline_overrides_protection_in_time_for_the_grace_period() {
         let pods = [pod("job", protected("true"), json!({"terminationGracePeriodSeconds": 30}))];
-        let graces = |now| next(&pods, at(now), Some(at(100))).delete.iter().map(|(_, grace)| *grace).collect::<Vec<_>>();
+        let graces =
+            |now| next(&pods, at(now), Some(at(100))).delete.iter().map(|(_, grace)| *grace).collect::<Vec<_>>();
         assert_eq!(next(&pods, at(69), Some(at(100))).next, Some(at(70)));
         assert_eq!([graces(69), graces(70), graces(500)], [vec![], vec![30], vec![1]]);
     }

@@ -44,7 +44,8 @@ impl Gauges {
 
     fn set_each(&mut self, name: &str, help: &'static str, labels: &LabelSet, resources: &Resources) {
         for (resource, amount) in resources.iter() {
-            let labels = [labels.clone(), label_set([("resource_type", &resource.as_str().replace('-', "_"))])].concat();
+            let labels =
+                [labels.clone(), label_set([("resource_type", &resource.as_str().replace('-', "_"))])].concat();
             self.set(name, help, &labels, amount.as_f64());
         }
     }
@@ -52,7 +53,13 @@ impl Gauges {
     fn conditions(&mut self, kind: &str, name: &str, more: &LabelSet, conditions: &Conditions, now: Timestamp) {
         for condition in conditions.iter() {
             let status = format!("{:?}", condition.status);
-            let own = [("namespace", ""), ("name", name), ("type", &condition.kind), ("status", &status), ("reason", &condition.reason)];
+            let own = [
+                ("namespace", ""),
+                ("name", name),
+                ("type", &condition.kind),
+                ("status", &status),
+                ("reason", &condition.reason),
+            ];
             let labels = [label_set(own), more.clone()].concat();
             let age = between(condition.last_transition_time, now).as_secs_f64();
             self.set(&format!("operator_{kind}_status_condition_count"), "One for each condition", &labels, 1.0);
@@ -77,11 +84,19 @@ impl Gauges {
     pub fn objects(&mut self, state: &State, now: Timestamp) {
         for claim in state.claims.all() {
             let pool = label_set([("karpenter_sh_nodepool", claim.pool_name().unwrap_or_default())]);
-            claim.status.iter().for_each(|status| self.conditions("nodeclaim", claim.name(), &pool, &status.conditions, now));
+            claim
+                .status
+                .iter()
+                .for_each(|status| self.conditions("nodeclaim", claim.name(), &pool, &status.conditions, now));
             if let Some(deleted) = &claim.metadata.deletion_timestamp {
                 let labels = [label_set([("namespace", ""), ("name", claim.name())]), pool].concat();
                 let name = "operator_nodeclaim_termination_current_time_seconds";
-                self.set(name, "How long the claim has been terminating", &labels, between(deleted.0, now).as_secs_f64());
+                self.set(
+                    name,
+                    "How long the claim has been terminating",
+                    &labels,
+                    between(deleted.0, now).as_secs_f64(),
+                );
             }
         }
         state.nodes.all().iter().for_each(|node| self.node(state, node));
@@ -92,7 +107,9 @@ impl Gauges {
         let phase = if node.is_ready { "Running" } else { "Pending" };
         let managed = state.class_of_node(node).is_some().to_string();
         let own = [("node_name", &*node.name), ("phase", phase), ("managed", &managed)];
-        let labels = label_set(own.into_iter().chain(NODE_LABELS.map(|(name, key)| (name, node.labels.get(key).unwrap_or_default()))));
+        let labels = label_set(
+            own.into_iter().chain(NODE_LABELS.map(|(name, key)| (name, node.labels.get(key).unwrap_or_default()))),
+        );
         let mut overhead = node.capacity.clone();
         overhead.merge(&node.allocatable, |all, left| all.unwrap_or(left) - left);
         let [mut requests, mut limits, mut daemon_requests, mut daemon_limits] = <[Resources; 4]>::default();
@@ -118,7 +135,8 @@ impl Gauges {
 
     fn pod(&mut self, state: &State, pod: &PodRecord) {
         let node = pod.node_name.as_ref().and_then(|name| state.nodes.named(name));
-        let of_node = NODE_LABELS.map(|(name, key)| (name, node.as_ref().and_then(|node| node.labels.get(key)).unwrap_or_default()));
+        let of_node = NODE_LABELS
+            .map(|(name, key)| (name, node.as_ref().and_then(|node| node.labels.get(key)).unwrap_or_default()));
         let text = |fact: bool| if fact { "true" } else { "false" };
         let own = [
             ("name", &*pod.key().name),

@@ -73,7 +73,9 @@ impl Transitions {
             let labels = |status| label_set([("type", condition.kind.as_str()), ("status", &format!("{status:?}"))]);
             let lasted = between(earlier.last_transition_time, condition.last_transition_time);
             self.seconds.get_or_create(&labels(earlier.status)).observe(lasted.as_secs_f64());
-            self.count.get_or_create(&[labels(condition.status), label_set([("reason", &*condition.reason)])].concat()).inc();
+            self.count
+                .get_or_create(&[labels(condition.status), label_set([("reason", &*condition.reason)])].concat())
+                .inc();
         }
     }
 }
@@ -123,10 +125,24 @@ impl Metrics {
             reconcile_seconds: histograms(all, "controller_runtime_reconcile_time_seconds", "Time to reconcile"),
             planning_seconds: histograms(all, "karpenter_scheduler_scheduling_duration_seconds", "Time to plan"),
             provider_seconds: histograms(all, "karpenter_cloudprovider_duration_seconds", "Time in provider calls"),
-            claim_termination_seconds: histograms(all, "karpenter_nodeclaims_termination_duration_seconds", "Time from a claim's deletion until it is gone"),
-            instance_termination_seconds: histograms(all, "karpenter_nodeclaims_instance_termination_duration_seconds", "Time that a provider takes to remove a machine"),
-            node_termination_seconds: Summary::new("karpenter_nodes_termination_duration_seconds", "Time from a Node's deletion until it is gone"),
-            pod_startup_seconds: Summary::new("karpenter_pods_startup_duration_seconds", "Time from a pod's creation until it runs"),
+            claim_termination_seconds: histograms(
+                all,
+                "karpenter_nodeclaims_termination_duration_seconds",
+                "Time from a claim's deletion until it is gone",
+            ),
+            instance_termination_seconds: histograms(
+                all,
+                "karpenter_nodeclaims_instance_termination_duration_seconds",
+                "Time that a provider takes to remove a machine",
+            ),
+            node_termination_seconds: Summary::new(
+                "karpenter_nodes_termination_duration_seconds",
+                "Time from a Node's deletion until it is gone",
+            ),
+            pod_startup_seconds: Summary::new(
+                "karpenter_pods_startup_duration_seconds",
+                "Time from a pod's creation until it runs",
+            ),
             claim_conditions: Transitions::new(all, "nodeclaim"),
             pool_conditions: Transitions::new(all, "nodepool"),
             registry,
@@ -146,10 +162,16 @@ impl Metrics {
         gauges.set("karpenter_cluster_state_synced", "One if every kind is listed", &none, unsynced.is_none().into());
         gauges.set("karpenter_cluster_state_unsynced_time_seconds", "Time out of sync", &none, unsynced.unwrap_or(0.0));
         gauges.set("karpenter_cluster_state_node_count", "Nodes in the state", &none, state.nodes.all().len() as f64);
-        let (planned, left) = if state.pods.has(&crate::state::Field::Waiting) { *self.last_plan.lock() } else { (0, 0) };
+        let (planned, left) =
+            if state.pods.has(&crate::state::Field::Waiting) { *self.last_plan.lock() } else { (0, 0) };
         let provisioner = label_set([("controller", "provisioner")]);
         gauges.set("karpenter_scheduler_queue_depth", "Pods in the last plan", &provisioner, planned as f64);
-        gauges.set("karpenter_scheduler_unschedulable_pods_count", "Pods that the last plan left", &provisioner, left as f64);
+        gauges.set(
+            "karpenter_scheduler_unschedulable_pods_count",
+            "Pods that the last plan left",
+            &provisioner,
+            left as f64,
+        );
         gauges.pools(state, now);
         if self.per_object {
             gauges.objects(state, now);

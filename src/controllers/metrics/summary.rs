@@ -47,7 +47,11 @@ impl Summary {
             let sorted = recent.iter().sorted_by(|a, b| a.total_cmp(b)).collect_vec();
             for quantile in QUANTILES {
                 let labels = pool.iter().cloned().chain([format!("quantile=\"{quantile}\"")]).join(",");
-                writeln!(out, "{name}{{{labels}}} {}", sorted[((sorted.len() - 1) as f64 * quantile).round() as usize])?;
+                writeln!(
+                    out,
+                    "{name}{{{labels}}} {}",
+                    sorted[((sorted.len() - 1) as f64 * quantile).round() as usize]
+                )?;
             }
             let labels = pool.map(|pool| format!("{{{pool}}}")).unwrap_or_default();
             writeln!(out, "{name}_sum{labels} {sum}\n{name}_count{labels} {count}")?;

@@ -23,7 +23,10 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<(), WriteError> {
     if let Some(pool) = pool.filter(|pool| pool.metadata.deletion_timestamp.is_none()) {
         let wanted = owners::reference_to(&*pool);
         // A reference to an earlier pool of that name stays, since that pool's deletion is meant to remove the claim.
-        let is_doomed = claim.owner_references().iter().any(|owner| owners::are_namesakes(owner, &wanted) && owner.uid != wanted.uid);
+        let is_doomed = claim
+            .owner_references()
+            .iter()
+            .any(|owner| owners::are_namesakes(owner, &wanted) && owner.uid != wanted.uid);
         if let Some(owners) = owners::with_exactly_one(claim.owner_references(), wanted).filter(|_| !is_doomed) {
             metadata.insert("ownerReferences".into(), json!(owners));
         }

@@ -25,23 +25,34 @@ pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<Verdict> {
     }
     let mut taints = node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT);
     if let Some(taint) = taints.clone().find(|taint| claim.spec.startup_taints.iter().any(|own| own.is_like(taint))) {
-        return Some(Verdict::unknown("StartupTaintsExist", format!("the Node still has the taint {}", taint.to_model())));
+        return Some(Verdict::unknown(
+            "StartupTaintsExist",
+            format!("the Node still has the taint {}", taint.to_model()),
+        ));
     }
     if let Some(taint) = taints.find(|taint| taint.is_transient()) {
-        return Some(Verdict::unknown("KnownEphemeralTaintsExist", format!("the Node still has the taint {}", taint.to_model())));
+        return Some(Verdict::unknown(
+            "KnownEphemeralTaintsExist",
+            format!("the Node still has the taint {}", taint.to_model()),
+        ));
     }
     let requests = requests(claim);
-    let (missing, _) = requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
+    let (missing, _) =
+        requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
     Some(Verdict::unknown("ResourceNotRegistered", format!("the Node has no allocatable {missing}")))
 }
 
 pub async fn run(pass: &mut Pass<'_>, node: &NodeRecord) -> Result<(), WriteError> {
     let cx = pass.cx;
-    let obstacle = if pass.is(conditions::INITIALIZED) || node.is_initialized() { None } else { obstacle(&pass.claim, node) };
+    let obstacle =
+        if pass.is(conditions::INITIALIZED) || node.is_initialized() { None } else { obstacle(&pass.claim, node) };
     match hold::time_left(node, obstacle.is_none(), pass.now).filter(|_| cx.settings.steering) {
         Some(left) if !left.is_zero() => {
             pass.wake_in(left);
-            pass.set(conditions::INITIALIZED, obstacle.unwrap_or_else(|| Verdict::unknown("NodeHeld", "its pods are being nominated")));
+            pass.set(
+                conditions::INITIALIZED,
+                obstacle.unwrap_or_else(|| Verdict::unknown("NodeHeld", "its pods are being nominated")),
+            );
             return Ok(());
         }
         _ if node.has_taint(names::HOLD_TAINT) => return hold::lift(&cx.state, &cx.writer, &node.name).await,
@@ -52,7 +63,9 @@ pub async fn run(pass: &mut Pass<'_>, node: &NodeRecord) -> Result<(), WriteErro
         return Ok(());
     }
     if !node.is_initialized() {
-        cx.writer.patch(&cx.state.nodes, node.into(), json!({"metadata": {"labels": {keys::INITIALIZED: "true"}}})).await?;
+        cx.writer
+            .patch(&cx.state.nodes, node.into(), json!({"metadata": {"labels": {keys::INITIALIZED: "true"}}}))
+            .await?;
     }
     pass.set(conditions::INITIALIZED, Verdict::True);
     check_consistency(pass, node);

@@ -33,37 +33,49 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         pass.set(conditions::LAUNCHED, Verdict::unknown("NodeClaimValidationFailed", invalid));
         return Ok(Flow::Continue);
     }
-    let UsableClass { class, instance_types } = match readiness::class(&cx.state, &cx.inventory, &claim.spec.node_class_ref) {
-        Ok(usable) => usable,
-        Err(problem) => {
-            let message = format!("spec.nodeClassRef: {problem}");
-            return give_up(pass, "nodeclass_not_ready", problem.reason(), &message).await;
-        }
-    };
+    let UsableClass { class, instance_types } =
+        match readiness::class(&cx.state, &cx.inventory, &claim.spec.node_class_ref) {
+            Ok(usable) => usable,
+            Err(problem) => {
+                let message = format!("spec.nodeClassRef: {problem}");
+                return give_up(pass, "nodeclass_not_ready", problem.reason(), &message).await;
+            }
+        };
 
     let mut turn = None;
     for _ in 0..TRIES_PER_PASS {
-        let instance_types = cx.inventory.instance_types(&claim.spec.node_class_ref, &class).unwrap_or(instance_types.clone());
+        let instance_types =
+            cx.inventory.instance_types(&claim.spec.node_class_ref, &class).unwrap_or(instance_types.clone());
         let headroom = headroom(pass, &instance_types);
         let offer = match offers::for_claim(&claim, &instance_types, &headroom) {
             Ok(offer) => offer,
-            Err(shortage) => return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string()).await,
+            Err(shortage) => {
+                return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string()).await;
+            }
         };
         if !offer.is_planned && !headroom.is_empty() && turn.is_none() {
             // Two claims must not both take the last of a limit, so this one looks again once it has the lock.
             turn = Some(cx.unplanned_launch.lock().await);
             continue;
         }
-        let order = Order { claim: &claim, class: &class, instance_type: offer.instance_type, offering: offer.offering };
+        let order =
+            Order { claim: &claim, class: &class, instance_type: offer.instance_type, offering: offer.offering };
         match cx.call(pass.provider, "Create", pass.provider.launch(order)).await {
             Ok(machine) => return record(pass, offer, &instance_types, machine).await,
             Err(ProviderError::NoCapacity(why)) => {
-                let message = format!("{} is sold out in {} ({}): {why}", offer.instance_type.name, offer.offering.zone(), offer.offering.capacity_type());
+                let message = format!(
+                    "{} is sold out in {} ({}): {why}",
+                    offer.instance_type.name,
+                    offer.offering.zone(),
+                    offer.offering.capacity_type()
+                );
                 tracing::info!(nodeclaim = claim.name(), "{message}");
                 cx.events.warning(&*claim, "InsufficientCapacityError", message);
                 cx.inventory.mark_sold_out(&claim.spec.node_class_ref, offer.instance_type, offer.offering);
             }
-            Err(ProviderError::ClassNotReady(why)) => return give_up(pass, "nodeclass_not_ready", "NodeClassNotReady", &why).await,
+            Err(ProviderError::ClassNotReady(why)) => {
+                return give_up(pass, "nodeclass_not_ready", "NodeClassNotReady", &why).await;
+            }
             Err(error) => {
                 pass.set(conditions::LAUNCHED, Verdict::unknown("LaunchFailed", &error));
                 return Err(error.into());
@@ -77,14 +89,21 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
 /// What the limits of the claim's pool leave for it.
 fn headroom(pass: &Pass<'_>, instance_types: &[InstanceType]) -> Resources {
     let state = &pass.cx.state;
-    let Some(pool) = pass.claim.pool_name().and_then(|name| state.pools.named(name)).filter(|pool| !pool.spec.limits.is_empty()) else {
+    let Some(pool) =
+        pass.claim.pool_name().and_then(|name| state.pools.named(name)).filter(|pool| !pool.spec.limits.is_empty())
+    else {
         return Resources::default();
     };
     pool.headroom(&usage::of_pool(state, pool.name(), instance_types, Some(pass.claim.name()))).unwrap_or_default()
 }
 
 /// A planned claim goes, so that its pods are planned again. One that a user wrote stays, and says what it waits for.
-async fn give_up(pass: &mut Pass<'_>, metric_reason: &'static str, reason: &str, message: &str) -> Result<Flow, Failure> {
+async fn give_up(
+    pass: &mut Pass<'_>,
+    metric_reason: &'static str,
+    reason: &str,
+    message: &str,
+) -> Result<Flow, Failure> {
     pass.cx.events.warning(&*pass.claim, reason, message);
     if pass.claim.annotation(names::PLAN).is_some() {
         delete(pass.cx, &pass.claim, metric_reason, message).await?;
@@ -96,13 +115,19 @@ async fn give_up(pass: &mut Pass<'_>, metric_reason: &'static str, reason: &str,
 }
 
 /// The labels go first: after a crash between the two writes, they lead the next attempt to the same offering.
-async fn record(pass: &mut Pass<'_>, offer: Offer<'_>, instance_types: &[InstanceType], machine: Machine) -> Result<Flow, Failure> {
+async fn record(
+    pass: &mut Pass<'_>,
+    offer: Offer<'_>,
+    instance_types: &[InstanceType],
+    machine: Machine,
+) -> Result<Flow, Failure> {
     let mut labels = offers::made_up_labels(&pass.claim, instance_types);
     labels.extend(&machine.labels);
     let labels = labels.filtered(|key| pass.claim.label(key).is_none());
     let mut annotations = machine.annotations;
     annotations.insert(names::PRICE.to_owned(), machine.price.as_f64().to_string());
-    pass.patch_metadata(json!({"labels": labels.iter().collect::<BTreeMap<_, _>>(), "annotations": annotations})).await?;
+    pass.patch_metadata(json!({"labels": labels.iter().collect::<BTreeMap<_, _>>(), "annotations": annotations}))
+        .await?;
 
     tracing::info!(
         nodeclaim = pass.claim.name(),

@@ -126,7 +126,7 @@ impl Pass<'_> {
             let cx = self.cx;
             self.claim = cx.writer.patch_status(&cx.state.claims, (&self.claim.metadata).into(), patch).await?;
             cx.events.transitions(&self.claim.as_ref().into(), &old.conditions, &self.status.conditions);
-            cx.metrics.claim_conditions.count( &old.conditions, &self.status.conditions);
+            cx.metrics.claim_conditions.count(&old.conditions, &self.status.conditions);
             if old.node_name.is_none() && self.status.node_name.is_some() {
                 registration::count(cx, &self.claim);
             }

@@ -32,7 +32,11 @@ pub fn made_up_labels(claim: &NodeClaim, instance_types: &[InstanceType]) -> Lab
 }
 
 /// The cheapest offering, and among equals the planned one. `headroom` is what the pool's limits leave for this claim.
-pub fn for_claim<'t>(claim: &NodeClaim, instance_types: &'t [InstanceType], headroom: &Resources) -> Result<Offer<'t>, Shortage> {
+pub fn for_claim<'t>(
+    claim: &NodeClaim,
+    instance_types: &'t [InstanceType],
+    headroom: &Resources,
+) -> Result<Offer<'t>, Shortage> {
     let mut labels = made_up_labels(claim, instance_types);
     labels.extend(&claim.model_labels());
     // The claim's labels end up on the Node, so the machine must agree with them.
@@ -42,10 +46,18 @@ pub fn for_claim<'t>(claim: &NodeClaim, instance_types: &'t [InstanceType], head
     let planned = &claim.planned().unwrap_or_default();
     let planned_labels = &planned.offering_labels();
 
-    let large_enough = instance_types.iter().filter(|known| resources::check(&requests, &Resources::default(), &known.allocatable).is_ok());
+    let large_enough = instance_types
+        .iter()
+        .filter(|known| resources::check(&requests, &Resources::default(), &known.allocatable).is_ok());
     let offers = large_enough.flat_map(|instance_type| {
-        let is_planned = move |offering: &Offering| instance_type.name == planned.instance_type && offering.labels == *planned_labels;
-        instance_type.offerings.iter().map(move |offering| Offer { instance_type, offering, is_planned: is_planned(offering) })
+        let is_planned = move |offering: &Offering| {
+            instance_type.name == planned.instance_type && offering.labels == *planned_labels
+        };
+        instance_type.offerings.iter().map(move |offering| Offer {
+            instance_type,
+            offering,
+            is_planned: is_planned(offering),
+        })
     });
     let meets = |offer: &Offer<'_>| {
         let value = |key: &str| offer.instance_type.label(offer.offering, key).or_else(|| own.value(key));
@@ -61,5 +73,8 @@ pub fn for_claim<'t>(claim: &NodeClaim, instance_types: &'t [InstanceType], head
     matching.peek().ok_or(Shortage::NoMatch)?;
     let mut available = matching.filter(|offer| offer.offering.available).peekable();
     available.peek().ok_or(Shortage::SoldOut)?;
-    available.filter(is_within_limits).min_by_key(|offer| (offer.offering.price, !offer.is_planned)).ok_or(Shortage::Limits)
+    available
+        .filter(is_within_limits)
+        .min_by_key(|offer| (offer.offering.price, !offer.is_planned))
+        .ok_or(Shortage::Limits)
 }

@@ -44,7 +44,8 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Option<Arc<NodeRecord>>, Failure
     if node.deleted.is_none() {
         let mut patch = if node.is_registered() { json!({}) } else { first_sync(pass, &node) };
         if !node.has_termination_finalizer() {
-            patch["metadata"]["finalizers"] = node.finalizers.iter().map(String::as_str).chain([names::TERMINATION_FINALIZER]).collect();
+            patch["metadata"]["finalizers"] =
+                node.finalizers.iter().map(String::as_str).chain([names::TERMINATION_FINALIZER]).collect();
         }
         if let Some(owners) = owners::with_exactly_one(&node.owners, owners::reference_to(&*pass.claim)) {
             patch["metadata"]["ownerReferences"] = json!(owners);
@@ -62,20 +63,30 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Option<Arc<NodeRecord>>, Failure
 fn first_sync(pass: &Pass<'_>, node: &NodeRecord) -> Value {
     let claim = &pass.claim;
     if !node.has_taint(names::UNREGISTERED_TAINT) {
-        let message = format!("The Node joined without the taint {}, so pods could land on it too early", names::UNREGISTERED_TAINT);
+        let message = format!(
+            "The Node joined without the taint {}, so pods could land on it too early",
+            names::UNREGISTERED_TAINT
+        );
         pass.cx.events.warning(&**claim, "UnregisteredTaintMissing", message);
     }
     let mut labels: Labels = node.labels.clone();
     labels.extend(&claim.model_labels());
     labels.insert(keys::REGISTERED, "true");
     let labels = labels.with_aliases();
-    let annotations = claim.annotations().iter().filter(|(key, _)| {
-        ![names::PLAN, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key.as_str())
-    });
+    let annotations = claim
+        .annotations()
+        .iter()
+        .filter(|(key, _)| ![names::PLAN, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key.as_str()));
 
-    let mut taints: Vec<Taint> = node.taints.iter().filter(|taint| *taint.key != *names::UNREGISTERED_TAINT).cloned().collect();
+    let mut taints: Vec<Taint> =
+        node.taints.iter().filter(|taint| *taint.key != *names::UNREGISTERED_TAINT).cloned().collect();
     if labels.get(names::DO_NOT_SYNC_TAINTS) != Some("true") {
-        let missing = claim.spec.taints.iter().chain(&claim.spec.startup_taints).filter(|own| !node.taints.iter().any(|t| t.is_like(own)));
+        let missing = claim
+            .spec
+            .taints
+            .iter()
+            .chain(&claim.spec.startup_taints)
+            .filter(|own| !node.taints.iter().any(|t| t.is_like(own)));
         taints.extend(missing.cloned());
     }
     taints.extend(hold::for_node(pass.cx, claim, &node.name, &labels, pass.now));

@@ -46,12 +46,17 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
     for node in cx.state.nodes_of(&pass.claim) {
         drain::release(cx, &node.name).await?;
     }
-    let others: Vec<String> = pass.claim.finalizers().iter().filter(|f| *f != names::TERMINATION_FINALIZER).cloned().collect();
+    let others: Vec<String> =
+        pass.claim.finalizers().iter().filter(|f| *f != names::TERMINATION_FINALIZER).cloned().collect();
     unless_gone(pass.patch_metadata(json!({"finalizers": others})).await)?;
     tracing::info!(nodeclaim = pass.claim.name(), "removed a NodeClaim and its machine");
     cx.events.normal(&*pass.claim, "Finalized", format!("Finalized {}", names::TERMINATION_FINALIZER));
     let terminating = pass.claim.since(conditions::INSTANCE_TERMINATING).unwrap_or(pass.now);
-    cx.metrics.claim_terminated(&pass.claim, between(deleted, Timestamp::now()), between(terminating, Timestamp::now()));
+    cx.metrics.claim_terminated(
+        &pass.claim,
+        between(deleted, Timestamp::now()),
+        between(terminating, Timestamp::now()),
+    );
     Ok(Flow::Stop)
 }
 
@@ -60,7 +65,9 @@ async fn empty_nodes(pass: &mut Pass<'_>, machine: &MachineRef, deleted: Timesta
     let cx = pass.cx;
     let deadline = deadline(pass, deleted).await?;
     // Without Joiner's finalizer, a deleted Node would vanish before it is drained.
-    for node in cx.state.nodes_of(&pass.claim).iter().filter(|node| node.deleted.is_none() && node.has_termination_finalizer()) {
+    for node in
+        cx.state.nodes_of(&pass.claim).iter().filter(|node| node.deleted.is_none() && node.has_termination_finalizer())
+    {
         cx.writer.delete(&cx.state.nodes, &node.key(), &node.uid, None).await?;
     }
     let mut waits = Vec::new();
@@ -97,14 +104,21 @@ async fn deadline(pass: &mut Pass<'_>, deleted: Timestamp) -> Result<Option<Time
     let own = grace.map(|grace| after(deleted, grace));
     if let Some(text) = pass.claim.annotation(names::TERMINATION_TIMESTAMP) {
         return Ok(text.parse().ok().or_else(|| {
-            let message = format!("metadata.annotations[{}]: {text:?} is not an RFC 3339 time, and is ignored", names::TERMINATION_TIMESTAMP);
+            let message = format!(
+                "metadata.annotations[{}]: {text:?} is not an RFC 3339 time, and is ignored",
+                names::TERMINATION_TIMESTAMP
+            );
             pass.cx.events.warning(&*pass.claim, "InvalidTerminationTimestamp", message);
             own
         }));
     }
     if let Some(deadline) = own {
         pass.patch_metadata(json!({"annotations": {names::TERMINATION_TIMESTAMP: deadline}})).await?;
-        pass.cx.events.warning(&*pass.claim, "TerminationGracePeriodExpiring", format!("All pods will be deleted by {deadline}"));
+        pass.cx.events.warning(
+            &*pass.claim,
+            "TerminationGracePeriodExpiring",
+            format!("All pods will be deleted by {deadline}"),
+        );
     }
     Ok(own)
 }

@@ -69,7 +69,8 @@ fn requirements(launch: &Launch, pool: &NodePool) -> Vec<Requirement> {
     let of_pool = &pool.spec.template.spec.requirements;
     let others = launch.instance_types().filter(|name| **name != launch.instance_type).take(MOST_INSTANCE_TYPES - 1);
     let types: Vec<Name> = std::iter::once(&launch.instance_type).chain(others).cloned().collect();
-    let offerings = launch.offering_values().iter().map(|(key, values)| Requirement::one_of(key.clone(), values.clone()));
+    let offerings =
+        launch.offering_values().iter().map(|(key, values)| Requirement::one_of(key.clone(), values.clone()));
     let labels = launch.labels.iter().map(|(key, value)| Requirement::one_of(key.clone(), [value.clone()]));
     let narrowed = std::iter::once(Requirement::one_of(keys::INSTANCE_TYPE, types)).chain(offerings).chain(labels);
     let with_min_values = |own: Requirement| {

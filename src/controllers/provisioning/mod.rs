@@ -72,7 +72,8 @@ async fn round(cx: &Arc<Context>) {
 pub(super) async fn think(cx: &Arc<Context>, buying: Buying) -> Option<(Survey, Plan)> {
     let cx = cx.clone();
     let work = move || {
-        let mut survey = Survey::take(&cx.state, &cx.inventory, cx.settings.policies, Demand::Refused, Timestamp::now());
+        let mut survey =
+            Survey::take(&cx.state, &cx.inventory, cx.settings.policies, Demand::Refused, Timestamp::now());
         cx.ledger.lock().advise(&mut survey, Instant::now());
         survey.snapshot.pools.retain(|pool| match cx.benched_pools.lock().waiting(&pool.name, Instant::now()) {
             Some((_, refusal)) => {

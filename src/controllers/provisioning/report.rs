@@ -27,7 +27,9 @@ pub fn explain(cx: &Context, survey: &Survey, plan: &Plan) {
         match (&*left.obstacle, paused_after) {
             (Obstacle::Withheld, Some(misses)) => cx.events.warning(&**pod, "BuyingPaused", mismatch(cx, pod, misses)),
             (Obstacle::Withheld, None) => cx.batcher.request(),
-            (obstacle, _) => cx.events.warning(&**pod, REASON, format!("No node is bought: {}", survey.reason(obstacle))),
+            (obstacle, _) => {
+                cx.events.warning(&**pod, REASON, format!("No node is bought: {}", survey.reason(obstacle)))
+            }
         }
     }
     for placement in &plan.placements {
@@ -35,7 +37,8 @@ pub fn explain(cx: &Context, survey: &Survey, plan: &Plan) {
             && let Some(objection) = pod.unschedulable.as_ref().filter(|_| pod.node_name.is_none())
             && cx.ledger.lock().has_fitted_for(pod.key(), now) > DISAGREEMENT_AFTER
         {
-            let message = format_args!("No node is bought, since it should fit on {node}. The scheduler says: {objection}");
+            let message =
+                format_args!("No node is bought, since it should fit on {node}. The scheduler says: {objection}");
             cx.events.warning(&**pod, "SchedulerDisagrees", message);
         }
     }

@@ -62,7 +62,9 @@ pub fn is_all_that_is_left(state: &State, node: &NodeRecord) -> bool {
 
 pub async fn lift(state: &State, writer: &Writer, name: &str) -> Result<(), WriteError> {
     for _ in 0..LIFT_ATTEMPTS {
-        let Some(node) = state.nodes.named(name).filter(|node| node.has_taint(names::HOLD_TAINT)) else { return Ok(()) };
+        let Some(node) = state.nodes.named(name).filter(|node| node.has_taint(names::HOLD_TAINT)) else {
+            return Ok(());
+        };
         let others = node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT);
         let mut patch = json!({"spec": {"taints": others.map(|taint| json!(taint)).collect::<Value>()}});
         if is_all_that_is_left(state, &node) {

@@ -43,7 +43,8 @@ pub async fn run(cx: Arc<Context>) {
 /// The held nodes that could take pods, once their fellows have joined them and the scheduler is idle.
 async fn gather(cx: &Context) -> Vec<Name> {
     let start = Instant::now();
-    let patience = (GATHERING_PAUSE + PATIENCE_PER_POD * cx.ledger.lock().len().min(100_000) as u32).min(LONGEST_PATIENCE);
+    let patience =
+        (GATHERING_PAUSE + PATIENCE_PER_POD * cx.ledger.lock().len().min(100_000) as u32).min(LONGEST_PATIENCE);
     let (mut size, mut grown) = (0, start);
     loop {
         let held = cx.state.nodes.by(&Field::Held).into_iter();

@@ -21,7 +21,8 @@ pub fn in_queue_order(places: Vec<(Arc<PodRecord>, Name)>) -> Vec<(Arc<PodRecord
     };
     let nodes = places.iter().map(|(pod, node)| (replicas_of(pod), node.clone())).into_grouping_map();
     let mut nodes = nodes.collect::<VecDeque<Name>>();
-    let queue = places.into_iter().map(|(pod, _)| pod).sorted_by_cached_key(|pod| pod.resource_version.parse::<u64>().ok());
+    let queue =
+        places.into_iter().map(|(pod, _)| pod).sorted_by_cached_key(|pod| pod.resource_version.parse::<u64>().ok());
     queue.filter_map(|pod| Some((pod.clone(), nodes.get_mut(&replicas_of(&pod))?.pop_front()?))).collect()
 }
 

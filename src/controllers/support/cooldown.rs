@@ -28,7 +28,10 @@ impl<K, Note> Default for Cooldowns<K, Note> {
 impl<K: Eq + Hash, Note: Clone> Cooldowns<K, Note> {
     /// The time that is left, and the note.
     pub fn waiting(&self, key: &K, now: Instant) -> Option<(Duration, Note)> {
-        self.0.get(key).filter(|cooldown| now < cooldown.end).map(|cooldown| (cooldown.end - now, cooldown.note.clone()))
+        self.0
+            .get(key)
+            .filter(|cooldown| now < cooldown.end)
+            .map(|cooldown| (cooldown.end - now, cooldown.note.clone()))
     }
 
     /// Starts a cooldown twice as long as the key's last one, within `lengths`, and returns its length.
@@ -56,7 +59,8 @@ mod tests {
     #[test]
     fn doubles_up_to_the_longest_and_forgets() {
         let (mut cooldowns, now, seconds) = (Cooldowns::default(), Instant::now(), Duration::from_secs);
-        let lengths = [0, 1, 3, 7, 500].map(|at| cooldowns.start("a", (), seconds(1)..=seconds(5), now + seconds(at)).as_secs());
+        let lengths =
+            [0, 1, 3, 7, 500].map(|at| cooldowns.start("a", (), seconds(1)..=seconds(5), now + seconds(at)).as_secs());
         assert_eq!(lengths, [1, 2, 4, 5, 1]);
         assert_eq!(cooldowns.waiting(&"a", now + seconds(500)), Some((seconds(1), ())));
         assert_eq!(cooldowns.waiting(&"a", now + seconds(501)), None);

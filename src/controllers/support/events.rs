@@ -152,7 +152,8 @@ pub async fn send(cx: Arc<Context>) {
     let serve = async |lane: &Lane| {
         let mut receiver = lane.receiver.lock().await;
         while let Some(event) = receiver.recv().await {
-            let path = format!("/api/v1/namespaces/{}/events", event["metadata"]["namespace"].as_str().unwrap_or_default());
+            let path =
+                format!("/api/v1/namespaces/{}/events", event["metadata"]["namespace"].as_str().unwrap_or_default());
             if let Err(error) = cx.writer.post(&path, &event).await {
                 tracing::debug!(%error, "cannot write an event");
             }

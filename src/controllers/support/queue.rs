@@ -101,7 +101,12 @@ impl<K: Clone + Display + Eq + Hash + Send + Sync + 'static> Queue<K> {
     }
 }
 
-fn settle<K: Clone + Display + Eq + Hash>(controller: &str, key: &K, outcome: Outcome, failures: &mut Cooldowns<K>) -> Again {
+fn settle<K: Clone + Display + Eq + Hash>(
+    controller: &str,
+    key: &K,
+    outcome: Outcome,
+    failures: &mut Cooldowns<K>,
+) -> Again {
     match outcome {
         Ok(again) => {
             failures.clear(key);
@@ -112,7 +117,9 @@ fn settle<K: Clone + Display + Eq + Hash>(controller: &str, key: &K, outcome: Ou
                 Failure::Write(WriteError::Stale | WriteError::Gone) => {
                     tracing::debug!(controller, object = %key, "the object changed meanwhile");
                 }
-                _ => tracing::warn!(controller, object = %key, error = %failure, "reconciling failed and will be tried again"),
+                _ => {
+                    tracing::warn!(controller, object = %key, error = %failure, "reconciling failed and will be tried again")
+                }
             }
             Again::after(failures.start(key.clone(), (), FIRST_RETRY..=LONGEST_RETRY, Instant::now().into_std()))
         }

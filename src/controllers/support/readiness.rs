@@ -45,12 +45,16 @@ pub fn class(state: &State, inventory: &Inventory, name: &NodeClassRef) -> Resul
     let store = state.class_store(name).ok_or_else(|| ClassProblem::Foreign(name.clone()))?;
     let Some(class) = store.named(&name.name) else {
         let broken = store.broken().into_iter().find(|(key, _)| *key.name == *name.name);
-        return Err(broken.map_or_else(|| ClassProblem::NotFound(name.clone()), |(_, b)| ClassProblem::Invalid(name.clone(), b.problem)));
+        return Err(broken.map_or_else(
+            || ClassProblem::NotFound(name.clone()),
+            |(_, b)| ClassProblem::Invalid(name.clone(), b.problem),
+        ));
     };
     if class.metadata.deletion_timestamp.is_some() {
         return Err(ClassProblem::Terminating(name.clone()));
     }
-    let instance_types = inventory.instance_types(name, &class).map_err(|invalid| ClassProblem::Invalid(name.clone(), invalid))?;
+    let instance_types =
+        inventory.instance_types(name, &class).map_err(|invalid| ClassProblem::Invalid(name.clone(), invalid))?;
     Ok(UsableClass { class, instance_types })
 }
 
@@ -64,15 +68,19 @@ pub enum PoolProblem {
     Deleting,
     #[error("it is static (spec.replicas), so pods do not grow it")]
     Static,
-#[error("the API server refuses its NodeClaims: {0}")]
-ClaimsRefused(String),
+    #[error("the API server refuses its NodeClaims: {0}")]
+    ClaimsRefused(String),
 }
 
 /// The pool as the planner sees it, if pending pods may grow it.
 pub fn pool(state: &State, inventory: &Inventory, pool: &NodePool) -> Result<Pool, PoolProblem> {
     let usable = class(state, inventory, pool.class_ref());
     let instance_types = usable.as_ref().map(|usable| usable.instance_types.clone()).unwrap_or_default();
-    let used = if pool.spec.limits.is_empty() { Resources::default() } else { usage::of_pool(state, pool.name(), &instance_types, None) };
+    let used = if pool.spec.limits.is_empty() {
+        Resources::default()
+    } else {
+        usage::of_pool(state, pool.name(), &instance_types, None)
+    };
     let model = pool.to_model(instance_types, &used).map_err(PoolProblem::Invalid)?;
     usable.map_err(PoolProblem::Class)?;
     match pool {

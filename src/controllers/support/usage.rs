@@ -7,7 +7,13 @@ use crate::state::{Field, State};
 /// The capacity of the pool's claims, with `nodes` for their number. Claims that are being deleted do not count,
 /// or a full pool could not replace a node.
 pub fn of_pool(state: &State, pool: &str, instance_types: &[InstanceType], except: Option<&str>) -> Resources {
-    let always = [ResourceName::Cpu, ResourceName::Memory, ResourceName::Pods, ResourceName::EphemeralStorage, ResourceName::nodes()];
+    let always = [
+        ResourceName::Cpu,
+        ResourceName::Memory,
+        ResourceName::Pods,
+        ResourceName::EphemeralStorage,
+        ResourceName::nodes(),
+    ];
     let mut used: Resources = always.into_iter().map(|name| (name, Quantity::ZERO)).collect();
     let claims = state.claims.by(&Field::Pool(pool.into()));
     for claim in claims.iter().filter(|claim| !claim.is_deleting() && Some(claim.name()) != except) {
@@ -23,12 +29,19 @@ pub fn of_pool(state: &State, pool: &str, instance_types: &[InstanceType], excep
 fn capacity(state: &State, claim: &NodeClaim, instance_types: &[InstanceType]) -> Option<Resources> {
     if claim.provider_id().is_none() {
         let planned = claim.planned()?.instance_type;
-        return Some(instance_types.iter().find(|known| known.name == planned).map(|known| known.capacity.clone()).unwrap_or_default());
+        return Some(
+            instance_types
+                .iter()
+                .find(|known| known.name == planned)
+                .map(|known| known.capacity.clone())
+                .unwrap_or_default(),
+        );
     }
     let mut capacity = claim.status.as_ref()?.capacity.parse("status.capacity").unwrap_or_default();
     if let Ok(node) = state.node_of(claim) {
         // A device counts before its plugin has reported it.
-        capacity.merge(&node.capacity, |expected, real| if real.is_positive() { real } else { expected.unwrap_or(real) });
+        capacity
+            .merge(&node.capacity, |expected, real| if real.is_positive() { real } else { expected.unwrap_or(real) });
     }
     Some(capacity)
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::{DeleteParams, GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
+};
 use kube::core::Request;
 use kube::{Client, Resource};
 use serde::Serialize;
@@ -42,7 +44,9 @@ impl From<kube::Error> for WriteError {
             kube::Error::Api(status) if status.is_already_exists() => Self::Exists,
             kube::Error::Api(status) if status.code == 409 => Self::Stale,
             kube::Error::Api(status) if status.code == 404 => Self::Gone,
-            kube::Error::Api(status) if status.code < 500 => Self::Refused { code: status.code, message: status.message },
+            kube::Error::Api(status) if status.code < 500 => {
+                Self::Refused { code: status.code, message: status.message }
+            }
             error => Self::Unknown(error.to_string()),
         }
     }
@@ -67,9 +71,13 @@ pub fn difference(old: &impl Serialize, new: &impl Serialize) -> Option<Value> {
         let (Value::Object(old), Value::Object(new)) = (old, new) else {
             return (old != new).then(|| new.clone());
         };
-        let changed = new.iter().filter_map(|(key, value)| Some((key.clone(), between(old.get(key).unwrap_or(&Value::Null), value)?)));
+        let changed = new
+            .iter()
+            .filter_map(|(key, value)| Some((key.clone(), between(old.get(key).unwrap_or(&Value::Null), value)?)));
         let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-        Some(changed.chain(removed).collect::<Map<String, Value>>()).filter(|fields| !fields.is_empty()).map(Value::Object)
+        Some(changed.chain(removed).collect::<Map<String, Value>>())
+            .filter(|fields| !fields.is_empty())
+            .map(Value::Object)
     }
     between(&json!(old), &json!(new))
 }
@@ -127,23 +135,50 @@ impl Writer {
         self.send(Request::new(path).create(&PostParams::default(), object.to_string().into())).await.map(drop)
     }
 
-    pub async fn patch<R: Indexed>(&self, store: &Store<R>, basis: Basis, mut patch: Value) -> Result<Arc<R>, WriteError> {
+    pub async fn patch<R: Indexed>(
+        &self,
+        store: &Store<R>,
+        basis: Basis,
+        mut patch: Value,
+    ) -> Result<Arc<R>, WriteError> {
         patch["metadata"]["resourceVersion"] = basis.version.into();
-        let request = requests_for(store, &basis.key.namespace).patch(&basis.key.name, &PatchParams::default(), &Patch::Merge(patch));
+        let request = requests_for(store, &basis.key.namespace).patch(
+            &basis.key.name,
+            &PatchParams::default(),
+            &Patch::Merge(patch),
+        );
         Ok(store.note(&self.fetch(request).await?)?)
     }
 
-    pub async fn patch_status<R: Indexed>(&self, store: &Store<R>, basis: Basis, status: Value) -> Result<Arc<R>, WriteError> {
+    pub async fn patch_status<R: Indexed>(
+        &self,
+        store: &Store<R>,
+        basis: Basis,
+        status: Value,
+    ) -> Result<Arc<R>, WriteError> {
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": basis.version}, "status": status}));
-        let request = requests_for(store, &basis.key.namespace).patch_subresource("status", &basis.key.name, &PatchParams::default(), &patch);
+        let request = requests_for(store, &basis.key.namespace).patch_subresource(
+            "status",
+            &basis.key.name,
+            &PatchParams::default(),
+            &patch,
+        );
         Ok(store.note(&self.fetch(request).await?)?)
     }
 
     /// Deletes the object with this UID, and never a successor of the same name.
-    pub async fn delete<R: Indexed>(&self, store: &Store<R>, key: &ObjectKey, uid: &str, grace: Option<u32>) -> Result<(), WriteError> {
+    pub async fn delete<R: Indexed>(
+        &self,
+        store: &Store<R>,
+        key: &ObjectKey,
+        uid: &str,
+        grace: Option<u32>,
+    ) -> Result<(), WriteError> {
         let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
-        let params = DeleteParams { grace_period_seconds: grace, ..DeleteParams::default() }.preconditions(preconditions);
-        let reply: Result<Raw, WriteError> = self.fetch(requests_for(store, &key.namespace).delete(&key.name, &params)).await;
+        let params =
+            DeleteParams { grace_period_seconds: grace, ..DeleteParams::default() }.preconditions(preconditions);
+        let reply: Result<Raw, WriteError> =
+            self.fetch(requests_for(store, &key.namespace).delete(&key.name, &params)).await;
         match reply {
             // With finalizers left, the reply is the object. Without, it may be a status or the object's last state.
             Ok(raw) if raw.uid() == uid && raw.has_finalizers() => store.note(&raw).map(drop).map_err(Into::into),
@@ -157,7 +192,11 @@ impl Writer {
     }
 
     /// Lists from the server. Only the last check before a removal may do that.
-    pub async fn list_afresh<R: Indexed>(&self, store: &Store<R>, params: &ListParams) -> Result<Vec<Arc<R>>, WriteError> {
+    pub async fn list_afresh<R: Indexed>(
+        &self,
+        store: &Store<R>,
+        params: &ListParams,
+    ) -> Result<Vec<Arc<R>>, WriteError> {
         let list: ObjectList<Raw> = self.fetch(requests_for(store, "").list(params)).await?;
         Ok(list.items.iter().map(|raw| store.decode(raw)).collect::<Result<_, _>>()?)
     }

@@ -12,8 +12,10 @@ mod relaxation;
 mod rows;
 mod simplex;
 
+use super::vector::Vector;
 pub use load::Load;
 pub use problem::{Bin, Company, Headroom, Item, Problem, SharedLimits};
+use simplex::{Column, Simplex};
 
 /// Items that fit no bin, or for which the headroom runs out, are left out.
 pub fn pack(problem: &Problem) -> Vec<Load> {
@@ -27,4 +29,17 @@ pub fn pack(problem: &Problem) -> Vec<Load> {
         }
     }
     loads
+}
+
+/// What a unit of each resource is worth if `total` could be met by fractions of `rooms`, each with its cost.
+pub fn resource_prices(total: &Vector, rooms: &[(Vector, f64)]) -> Vec<f64> {
+    let scales: Vec<f64> = total.0.iter().map(|amount| (*amount).max(1) as f64).collect();
+    let demands: Vec<f64> = total.0.iter().map(|amount| (*amount).min(1) as f64).collect();
+    let mut simplex = Simplex::new(&demands, 1e7 * rooms.iter().map(|(_, cost)| *cost).fold(1e-6, f64::max));
+    for (room, cost) in rooms {
+        let entries = room.0.iter().zip(&scales).map(|(amount, scale)| *amount as f64 / scale).enumerate();
+        simplex.add(Column { cost: cost.max(1e-9), entries: entries.collect() });
+    }
+    simplex.solve(100 * demands.len());
+    simplex.duals().iter().zip(&scales).map(|(dual, scale)| dual.max(0.0) / scale).collect()
 }

@@ -1,0 +1,32 @@
+//! Clients for the API server, which share one connection pool and have separate request budgets.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use anyhow::Context;
+use governor::{Quota, RateLimiter};
+use kube::client::Body;
+use kube::{Client, Config};
+
+/// A client without a budget, from `KUBECONFIG` or the pod's credentials.
+pub async fn connect() -> anyhow::Result<Client> {
+    let mut config = Config::infer().await.context("found neither a kubeconfig nor in-cluster credentials")?;
+    // A refused eviction is a 429, which must reach the drain and not be retried behind its back.
+    config.default_retry = false;
+    let agent = http::HeaderValue::from_static(concat!("joiner/", env!("CARGO_PKG_VERSION")));
+    config.headers.push((http::header::USER_AGENT, agent));
+    Client::try_from(config).context("cannot set up a client for the API server")
+}
+
+pub fn throttled(client: &Client, per_second: NonZeroU32, burst: NonZeroU32) -> Client {
+    let limiter = Arc::new(RateLimiter::direct(Quota::per_second(per_second).allow_burst(burst)));
+    let inner = client.clone();
+    let send = move |request: http::Request<Body>| {
+        let (limiter, inner) = (limiter.clone(), inner.clone());
+        async move {
+            limiter.until_ready().await;
+            inner.send(request).await
+        }
+    };
+    Client::new(tower::service_fn(send), client.default_namespace())
+}

@@ -1,0 +1,54 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use futures::FutureExt;
+use itertools::Itertools;
+use tokio::net::TcpListener;
+
+use super::Options;
+use crate::controllers::{Context, Task};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub async fn start(cx: &Arc<Context>, options: &Options) -> anyhow::Result<[Task; 2]> {
+    let probes = Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(readiness));
+    let metrics = Router::new().route("/metrics", get(metrics));
+    Ok([
+        serve("health-probe-port", options.bind_address, options.health_probe_port, probes.with_state(cx.clone()))
+            .await?,
+        serve("metrics-port", options.bind_address, options.metrics_port, metrics.with_state(cx.clone())).await?,
+    ])
+}
+
+async fn serve(flag: &'static str, address: Option<IpAddr>, port: u16, routes: Router) -> anyhow::Result<Task> {
+    // The first that works is used. On Linux, IPv6's wildcard takes IPv4 too.
+    let choices = address.map_or(vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()], |only| vec![only]);
+    let choices = choices.into_iter().map(|address| (address, port).into()).collect_vec();
+    let listener =
+        TcpListener::bind(&choices[..]).await.with_context(|| format!("--{flag}: cannot listen on {port}"))?;
+    tracing::info!(flag, address = %listener.local_addr()?, "listening");
+    Ok((flag, axum::serve(listener, routes).into_future().map(drop).boxed()))
+}
+
+async fn readiness(State(cx): State<Arc<Context>>) -> (StatusCode, String) {
+    let unlisted = cx.state.feeds().filter(|feed| !feed.is_synced()).map(|feed| &feed.resource().kind).join(", ");
+    match unlisted.is_empty() {
+        true => (StatusCode::OK, "ok".to_owned()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, format!("not listed yet: {unlisted}")),
+    }
+}
+
+async fn metrics(State(cx): State<Arc<Context>>) -> Response {
+    match tokio::task::spawn_blocking(move || cx.metrics.render(&cx.state)).await {
+        Ok(Ok(text)) => ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        _ => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}

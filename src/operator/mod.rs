@@ -1,0 +1,150 @@
+//! The running process: wires state, providers and controllers together, leads, and shuts down.
+
+mod clients;
+mod election;
+mod endpoints;
+mod logging;
+mod options;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use futures::FutureExt;
+use kube::Client;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+
+use self::election::Election;
+use self::logging::Outputs;
+pub use self::options::{Options, PlanningOptions};
+use crate::controllers::metrics::Metrics;
+use crate::controllers::{self, Clients, Context, Settings, Task};
+use crate::provider::kwok::{Kubelet, Kwok};
+use crate::provider::{Catalog, Provider};
+use crate::state::{self, State};
+
+/// Lifting holds and releasing the Lease together stay well inside a pod's default grace period.
+const LIFT_DEADLINE: Duration = Duration::from_secs(8);
+
+pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+    let mut errors = Outputs::open("log-error-output-paths", &options.log_error_output_paths)?;
+    logging::start(options.log_level, Outputs::open("log-output-paths", &options.log_output_paths)?);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(operate(options));
+    // A plan that is being computed is not worth waiting for.
+    runtime.shutdown_background();
+    let Err(error) = outcome else { return Ok(ExitCode::SUCCESS) };
+    tracing::error!(error = format!("{error:#}"), "stopped");
+    writeln!(errors, "error: {error:#}")?;
+    Ok(ExitCode::FAILURE)
+}
+
+async fn operate(options: &Options) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
+    if !options.feature_gates.enabled.is_empty() {
+        tracing::warn!(gates = options.feature_gates.enabled.join(","), "these feature gates have no effect");
+    }
+    let client = clients::connect().await?;
+    let cx = wire(options, &client);
+    let mut services = Loops::default();
+    services.spawn(endpoints::start(&cx, options).await?);
+    services.spawn([("watches", watch(cx.state.clone(), client.clone()).boxed())]);
+
+    let namespace = options.leader_election_namespace.as_deref().filter(|name| !name.is_empty());
+    let namespace = namespace.unwrap_or(client.default_namespace());
+    let mut election = (!options.disable_leader_election)
+        .then(|| Election::new(client.clone(), namespace, options.leader_election_name.clone()));
+    let mut controllers = Loops::default();
+    let kubelet = (!options.kwok_external_kubelet).then(|| Kubelet::new(client.clone()));
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        failure = services.failure() => Err(failure),
+        failure = lead(&cx, election.as_mut(), &mut controllers, kubelet) => Err(failure),
+    };
+
+    let has_led = !controllers.0.is_empty();
+    controllers.0.shutdown().await;
+    // After a failure another process may lead already, and the holds are then its own.
+    if outcome.is_ok() {
+        if has_led {
+            tokio::time::timeout(LIFT_DEADLINE, controllers::lift_all_holds(&cx)).await.ok();
+        }
+        if let Some(election) = election {
+            election.resign().await;
+        }
+        tracing::info!("stopped");
+    }
+    outcome
+}
+
+fn wire(options: &Options, client: &Client) -> Arc<Context> {
+    let catalog = options.planning.catalog();
+    for problem in catalog.failure().into_iter().chain(catalog.skipped()) {
+        tracing::error!(%problem, "the catalog is broken");
+    }
+    let main = clients::throttled(client, options.kube_client_qps, options.kube_client_burst);
+    let state = Arc::new(State::new([catalog.class_kind()]));
+    let watched = state.clone();
+    let providers: Vec<Arc<dyn Provider>> =
+        vec![Arc::new(Kwok::new(catalog, main.clone(), Box::new(move || watched.nodes.all())))];
+    let clients = Clients { main, steering: clients::throttled(client, options.steering_qps, options.steering_qps) };
+    let settings = Settings {
+        batch_idle: options.batch_idle_duration,
+        batch_max: options.batch_max_duration,
+        policies: options.planning.policies(),
+        steering: !options.disable_steering,
+    };
+    let metrics = Arc::new(Metrics::new(!options.disable_cluster_state_observability));
+    Arc::new(Context::new(state, providers, clients, metrics, settings))
+}
+
+async fn watch(state: Arc<State>, client: Client) {
+    futures::future::join_all(state.feeds().map(|feed| state::follow(client.clone(), feed))).await;
+}
+
+/// Waits for the state and the Lease, then runs the controllers until one fails or the Lease is lost.
+async fn lead(
+    cx: &Arc<Context>,
+    election: Option<&mut Election>,
+    loops: &mut Loops,
+    kubelet: Option<Kubelet>,
+) -> anyhow::Error {
+    while !cx.state.is_synced() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    let Some(election) = election else {
+        loops.spawn(controllers::start(cx, kubelet));
+        return loops.failure().await;
+    };
+    election.win().await;
+    loops.spawn(controllers::start(cx, kubelet));
+    tokio::select! {
+        deposed = election.keep() => deposed.into(),
+        failure = loops.failure() => failure,
+    }
+}
+
+/// Tasks that must never end.
+#[derive(Default)]
+struct Loops(JoinSet<&'static str>);
+
+impl Loops {
+    fn spawn(&mut self, tasks: impl IntoIterator<Item = Task>) {
+        for (name, work) in tasks {
+            self.0.spawn(work.map(move |()| name));
+        }
+    }
+
+    async fn failure(&mut self) -> anyhow::Error {
+        match self.0.join_next().await {
+            Some(Ok(name)) => anyhow!("the {name} loop ended"),
+            Some(Err(error)) => error.into(),
+            None => std::future::pending().await,
+        }
+    }
+}
