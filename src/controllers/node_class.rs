@@ -38,7 +38,8 @@ pub async fn reconcile(cx: Arc<Context>, name: NodeClassRef) -> Outcome {
     };
     status.conditions.set(CATALOG_COMPLETE, completeness, &class.metadata, now);
     if let Some(patch) = difference(&class.status, &status) {
-        let old = std::mem::replace(&mut class, cx.writer.patch_status(store, (&class.metadata).into(), patch).await?);
+        let patched = cx.writer.patch_status(store, (&class.metadata).into(), patch).await?;
+        let old = std::mem::replace(&mut class, patched);
         cx.events.transitions(&subject, &old.status.conditions, &status.conditions);
     }
 

@@ -106,11 +106,6 @@ impl Resources {
         self.merge(other, |own, amount| own.map_or(amount, |own| own.max(amount)));
     }
 
-    /// Takes from `defaults` what is not listed here.
-    pub fn default_to(&mut self, defaults: &Self) {
-        self.merge(defaults, |own, amount| own.unwrap_or(amount));
-    }
-
     /// The amounts as the scheduler counts them: fractions of anything but CPU are rounded up.
     pub fn rounded_up(mut self) -> Self {
         for (_, amount) in self.0.iter_mut().filter(|(name, _)| *name != ResourceName::Cpu) {

@@ -46,9 +46,3 @@ pub struct Toleration {
     pub value: Option<Name>,
     pub effect: Option<Effect>,
 }
-
-impl Toleration {
-    pub fn of(key: &str, effect: Effect) -> Self {
-        Self { key: Some(key.into()), value: None, effect: Some(effect) }
-    }
-}

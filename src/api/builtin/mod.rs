@@ -18,6 +18,5 @@ pub use disruption_budget::DisruptionBudget;
 pub use meta::Namespace;
 pub use node::{NodeRecord, split_attach_limits};
 pub use pod::{Owner, Phase, PodRecord};
-pub use selectors::Expression;
 pub use storage::{CsiNode, StorageClassRecord, VolumeAttachment};
 pub use workload::{Workload, WorkloadKind};

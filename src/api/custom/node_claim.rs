@@ -1,5 +1,7 @@
 //! NodeClaim: one machine, from the request for it to its removal.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type and priority")]
+
 use std::sync::Arc;
 
 use garde::Validate;

@@ -1,5 +1,7 @@
 //! NodePool: which nodes may be bought, and how many.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type and priority")]
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -28,8 +28,10 @@ const NODE_LABELS: [(&str, &str); 7] = [
 /// How many of those a pod has.
 const POD_NODE_LABELS: usize = 5;
 
+type Series = Family<LabelSet, Gauge<f64, AtomicU64>>;
+
 #[derive(Default)]
-pub struct Gauges(BTreeMap<String, (&'static str, Family<LabelSet, Gauge<f64, AtomicU64>>)>);
+pub struct Gauges(BTreeMap<String, (&'static str, Series)>);
 
 impl Gauges {
     pub fn set(&mut self, name: &str, help: &'static str, labels: &LabelSet, value: f64) {
@@ -45,7 +47,7 @@ impl Gauges {
     fn set_each(&mut self, name: &str, help: &'static str, labels: &LabelSet, resources: &Resources) {
         for (resource, amount) in resources.iter() {
             let labels =
-                [labels.clone(), label_set([("resource_type", &resource.as_str().replace('-', "_"))])].concat();
+                [labels.clone(), label_set([("resource_type", &*resource.as_str().replace('-', "_"))])].concat();
             self.set(name, help, &labels, amount.as_f64());
         }
     }

@@ -50,7 +50,8 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         let offer = match offers::for_claim(&claim, &instance_types, &headroom) {
             Ok(offer) => offer,
             Err(shortage) => {
-                return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string()).await;
+                return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string())
+                    .await;
             }
         };
         if !offer.is_planned && !headroom.is_empty() && turn.is_none() {

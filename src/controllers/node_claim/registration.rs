@@ -11,8 +11,9 @@ use crate::api::builtin::NodeRecord;
 use crate::api::custom::conditions::{self, Verdict};
 use crate::api::custom::{NodeClaim, Taint};
 use crate::api::{names, owners};
+use crate::controllers::Context;
+use crate::controllers::steering::hold;
 use crate::controllers::support::queue::Failure;
-use crate::controllers::{Context, provisioning};
 use crate::model::{Labels, keys};
 use crate::state::NodeLookupError;
 

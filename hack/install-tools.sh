@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# Installs etcd, kubectl and the Kubernetes servers into .tools/bin, unless they are there already.
+#
+#   KUBERNETES_VERSION  the release to install
+#   TOOLS_DIR           the folder to use instead of .tools
+#   TOOLS_SOURCE        conda-forge (the default if micromamba is on PATH) or releases
+#   KUBERNETES_MIRROR, ETCD_MIRROR  where the releases are downloaded from
+set -euo pipefail
+
+version=${KUBERNETES_VERSION:-1.34.3}
+etcd_version=3.6.5
+tools=$(realpath -m "${TOOLS_DIR:-$(dirname "$0")/../.tools}")
+kubernetes=(kubectl kube-apiserver kube-scheduler kube-controller-manager)
+
+fail() {
+  echo "install-tools: $*" >&2
+  exit 1
+}
+
+is_installed() {
+  [[ -f $tools/version && $(<"$tools/version") == "$version" ]] || return 1
+  for program in etcd "${kubernetes[@]}"; do
+    [[ -x $tools/bin/$program ]] || return 1
+  done
+}
+
+from_conda_forge() {
+  rm -rf "$tools/conda"
+  micromamba create --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge \
+    "kubernetes-server=$version" "kubernetes-client=$version" etcd shellcheck
+  for program in etcd shellcheck "${kubernetes[@]}"; do
+    ln -sf "../conda/bin/$program" "$tools/bin/$program"
+  done
+}
+
+fetch() {
+  curl --fail --silent --show-error --location --retry 3 "$1" || fail "cannot download $1"
+}
+
+# Downloads the URL $1 into the staging folder, and fails unless its SHA-256 is $2.
+download() {
+  local file=$staging/${1##*/}
+  fetch "$1" >"$file"
+  [[ $(sha256sum "$file") == "$2 "* ]] || fail "the checksum of $1 is wrong"
+}
+
+from_releases() {
+  local arch base archive sum
+  case $(uname -sm) in
+    "Linux x86_64") arch=amd64 ;;
+    "Linux aarch64") arch=arm64 ;;
+    *) fail "the Kubernetes servers are released only for Linux, and this is $(uname -sm)" ;;
+  esac
+  staging=$(mktemp -d "$tools/download.XXXXXX")
+  trap 'rm -rf "$staging"' EXIT
+
+  base=${KUBERNETES_MIRROR:-https://dl.k8s.io/release}/v$version/bin/linux/$arch
+  for program in "${kubernetes[@]}"; do
+    sum=$(fetch "$base/$program.sha256")
+    download "$base/$program" "${sum%% *}"
+  done
+
+  base=${ETCD_MIRROR:-https://github.com/etcd-io/etcd/releases/download}/v$etcd_version
+  archive=etcd-v$etcd_version-linux-$arch
+  sum=$(fetch "$base/SHA256SUMS" | awk -v file="$archive.tar.gz" '$2 == file { print $1 }')
+  download "$base/$archive.tar.gz" "$sum"
+  tar -xzf "$staging/$archive.tar.gz" -C "$staging" --strip-components=1 "$archive/etcd"
+
+  for program in etcd "${kubernetes[@]}"; do
+    chmod +x "$staging/$program"
+    mv -f "$staging/$program" "$tools/bin/$program"
+  done
+}
+
+is_installed && exit
+default_source=releases
+command -v micromamba >/dev/null && default_source=conda-forge
+source=${TOOLS_SOURCE:-$default_source}
+echo "Installing Kubernetes $version and etcd from $source into $tools/bin" >&2
+mkdir -p "$tools/bin"
+rm -f "$tools/version"
+case $source in
+  conda-forge) from_conda_forge ;;
+  releases) from_releases ;;
+  *) fail "TOOLS_SOURCE must be conda-forge or releases" ;;
+esac
+echo "$version" >"$tools/version"
