@@ -50,6 +50,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         let offer = match offers::for_claim(&claim, &instance_types, &headroom) {
             Ok(offer) => offer,
             Err(shortage) => {
+                pass.wake_in(RETRY_SHORTAGE);
                 return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string())
                     .await;
             }
@@ -75,6 +76,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
                 cx.inventory.mark_sold_out(&claim.spec.node_class_ref, offer.instance_type, offer.offering);
             }
             Err(ProviderError::ClassNotReady(why)) => {
+                pass.wake_in(RETRY_SHORTAGE);
                 return give_up(pass, "nodeclass_not_ready", "NodeClassNotReady", &why).await;
             }
             Err(error) => {
@@ -111,7 +113,6 @@ async fn give_up(
         return Ok(Flow::Stop);
     }
     pass.set(conditions::LAUNCHED, Verdict::unknown(reason, message));
-    pass.wake_in(RETRY_SHORTAGE);
     Ok(Flow::Continue)
 }
 

@@ -1,0 +1,153 @@
+//! Small manifests that tests adjust.
+
+use super::{Value, json, object};
+
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const NODE_POOL: &str = "karpenter.sh/nodepool";
+pub const GPU: &str = "example.com/gpu";
+pub const DRIVER: &str = "disk.example.com";
+pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
+
+pub trait Edit: Sized {
+    /// Applies a merge patch.
+    fn with(self, patch: Value) -> Self;
+
+    /// Patches the spec of a pod, or of a workload's or pool's template.
+    fn with_spec(self, patch: Value) -> Self;
+}
+
+impl Edit for Value {
+    fn with(self, patch: Value) -> Self {
+        let Value::Object(changes) = patch else { return patch };
+        let mut fields = if let Value::Object(fields) = self { fields } else { Default::default() };
+        for (key, change) in changes {
+            let old = fields.remove(&key).unwrap_or_default();
+            fields.extend((!change.is_null()).then(|| (key, old.with(change))));
+        }
+        fields.into()
+    }
+
+    fn with_spec(self, patch: Value) -> Self {
+        let is_template = self["spec"].get("template").is_some();
+        self.with(json!({"spec": if is_template { json!({"template": {"spec": patch}}) } else { patch }}))
+    }
+}
+
+pub fn one_of(key: &str, values: &[&str]) -> Value {
+    json!({"key": key, "operator": "In", "values": values})
+}
+
+/// `cpus` is what is left for pods.
+pub fn instance_type(name: &str, cpus: u32, price: f64) -> Value {
+    let offering = |zone| json!({"Price": price, "Requirements": [one_of(ZONE, &[zone]), one_of("karpenter.sh/capacity-type", &["on-demand"])]});
+    json!({
+        "name": name, "architecture": "amd64", "operatingSystems": ["linux"], "offerings": ZONES.map(offering),
+        "resources": {
+            "cpu": format!("{cpus}100m"), "memory": format!("{}Mi", cpus * 2048 + 10), "pods": "110",
+            format!("attachable-volumes-csi-{DRIVER}"): "10",
+        },
+    })
+}
+
+/// A CPU costs least in the smallest type.
+pub fn catalog() -> Value {
+    let gpu = instance_type("gpu", 8, 2.0).with(json!({"resources": {GPU: "2"}}));
+    json!([instance_type("small", 2, 0.10), instance_type("medium", 4, 0.22), instance_type("large", 16, 1.0), gpu])
+}
+
+pub fn class() -> Value {
+    object("KWOKNodeClass", "default")
+}
+
+fn class_ref() -> Value {
+    json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"})
+}
+
+pub fn pool(name: &str) -> Value {
+    object("NodePool", name)
+        .with(json!({"spec": {"template": {"spec": {"nodeClassRef": class_ref(), "requirements": []}}}}))
+}
+
+pub fn claim(name: &str) -> Value {
+    object("NodeClaim", name).with(json!({"spec": {"nodeClassRef": class_ref(), "requirements": []}}))
+}
+
+pub fn container(name: &str, requests: Value) -> Value {
+    // An extended resource must have a limit.
+    let limits = requests.get(GPU).map_or(json!({}), |count| json!({GPU: count}));
+    json!({"name": name, "image": "pause", "resources": {"requests": requests, "limits": limits}})
+}
+
+pub fn requesting(requests: Value) -> Value {
+    json!({"containers": [container("main", requests)]})
+}
+
+/// Its label `app` is its name.
+pub fn pod(name: &str, cpu: &str) -> Value {
+    let app = name.rsplit('/').next();
+    object("Pod", name).with(json!({"metadata": {"labels": {"app": app}}, "spec": requesting(json!({"cpu": cpu}))}))
+}
+
+pub fn selecting(app: &str) -> Value {
+    json!({"matchLabels": {"app": app}})
+}
+
+pub fn workload(kind: &str, name: &str, cpu: &str) -> Value {
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": requesting(json!({"cpu": cpu}))});
+    object(kind, name).with(json!({"spec": {"selector": selecting(name), "template": template}}))
+}
+
+pub fn deployment(name: &str, replicas: u32, cpu: &str) -> Value {
+    workload("Deployment", name, cpu).with(json!({"spec": {"replicas": replicas}}))
+}
+
+pub fn spread(app: &str, key: &str) -> Value {
+    json!({"labelSelector": selecting(app), "topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"})
+}
+
+pub fn spreading(constraint: Value) -> Value {
+    json!({"topologySpreadConstraints": [constraint]})
+}
+
+/// `kind` is `podAffinity` or `podAntiAffinity`.
+pub fn required(kind: &str, app: &str, key: &str) -> Value {
+    json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": selecting(app), "topologyKey": key}]}}})
+}
+
+pub fn taint(key: &str) -> Value {
+    json!({"key": key, "effect": "NoSchedule"})
+}
+
+pub fn tolerating_all() -> Value {
+    json!({"tolerations": [{"operator": "Exists"}]})
+}
+
+/// A Node that belongs to no pool.
+pub fn node(name: &str, zone: &str, cpu: &str) -> Value {
+    let status = json!({"allocatable": {"cpu": cpu, "memory": "16Gi", "pods": "110"}});
+    object("Node", name).with(json!({"metadata": {"labels": {HOSTNAME: name, ZONE: zone}}, "status": status}))
+}
+
+pub fn storage_class(name: &str) -> Value {
+    object("StorageClass", name).with(json!({"provisioner": DRIVER, "volumeBindingMode": "WaitForFirstConsumer"}))
+}
+
+pub fn claim_spec(class: &str) -> Value {
+    json!({"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+}
+
+pub fn volume_claim(name: &str, class: &str) -> Value {
+    object("PersistentVolumeClaim", name).with(json!({"spec": claim_spec(class)}))
+}
+
+pub fn volume(name: &str) -> Value {
+    let csi = json!({"driver": DRIVER, "volumeHandle": name});
+    object("PersistentVolume", name)
+        .with(json!({"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "csi": csi}}))
+}
+
+pub fn mounting(claim: &str) -> Value {
+    json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]})
+}

@@ -1,0 +1,43 @@
+//! A control plane, a Joiner and manifests for them.
+
+mod api;
+mod cluster;
+mod joiner;
+mod manifests;
+mod offline;
+mod process;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use api::*;
+pub use cluster::{Cluster, read_manifests};
+pub use joiner::Joiner;
+pub use manifests::*;
+pub use offline::*;
+pub use process::Process;
+pub use serde_json::{Value, json};
+
+/// Long enough for a loaded machine, and shorter than the timers that would rescue a claim that nothing wakes.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(200)));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}

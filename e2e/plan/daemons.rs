@@ -1,0 +1,52 @@
+use crate::harness::*;
+
+fn daemon(name: &str, cpu: &str, spec: Value) -> Value {
+    workload("DaemonSet", name, cpu).with_spec(spec)
+}
+
+fn on(key: &str, value: &str) -> Value {
+    json!({"nodeSelector": {key: value}})
+}
+
+#[test]
+fn a_daemon_takes_room_only_on_the_nodes_that_it_will_run_on() {
+    let beside = |daemons: &[Value]| plan(&[daemons, &[pool("default"), pod("web", "1500m")]].concat());
+    beside(&[daemon("all", "1", json!({}))]).assert_buys(&["medium"]);
+    beside(&[daemon("a", "500m", on(INSTANCE_TYPE, "small")), daemon("b", "500m", on(INSTANCE_TYPE, "medium"))])
+        .assert_buys(&["small"]);
+    assert_eq!(
+        beside(&[daemon("a", "1", on(ZONE, "zone-a")), daemon("c", "1", on(ZONE, "zone-c"))]).each("zone"),
+        ["zone-b"]
+    );
+    beside(&[daemon("huge", "20", json!({}))]).assert_leaves(1, "DaemonSets");
+}
+
+#[test]
+fn a_daemon_must_tolerate_the_lasting_taints_but_not_the_startup_ones() {
+    let in_pool = |spec: Value| {
+        plan(&[
+            pool("default").with_spec(spec),
+            daemon("agent", "1", json!({})),
+            pod("web", "2").with_spec(tolerating_all()),
+        ])
+    };
+    in_pool(json!({"taints": [taint("reserved")]})).assert_buys(&["small"]);
+    in_pool(json!({"startupTaints": [taint("starting")]})).assert_buys(&["medium"]);
+}
+
+#[test]
+fn a_future_daemon_takes_part_in_the_rules_between_pods() {
+    let port = json!({"containers": [{"name": "main", "ports": [{"containerPort": 80, "hostPort": 80}]}]});
+    let beside_small = |own: Value, spec: Value| {
+        plan(&[
+            pool("default"),
+            daemon("agent", "0", own).with_spec(on(INSTANCE_TYPE, "small")),
+            pod("web", "1").with_spec(spec),
+        ])
+    };
+    beside_small(port.clone(), port).assert_buys(&["medium"]);
+    beside_small(json!({}), required("podAntiAffinity", "agent", HOSTNAME)).assert_buys(&["medium"]);
+    beside_small(required("podAntiAffinity", "web", HOSTNAME), json!({})).assert_buys(&["medium"]);
+    let follower = pod("web", "1").with_spec(required("podAffinity", "agent", HOSTNAME));
+    plan(&[pool("default"), daemon("agent", "0", on(INSTANCE_TYPE, "large")), follower]).assert_buys(&["large"]);
+}

@@ -1,0 +1,9 @@
+//! `joiner plan`, and through it the decisions that the operator shares.
+
+mod daemons;
+mod files;
+mod neighbours;
+mod optimality;
+mod pools;
+mod requests;
+mod volumes;

@@ -1,0 +1,125 @@
+use crate::harness::*;
+
+fn annotated(key: &str, value: &str) -> Value {
+    pool("default").with(json!({"metadata": {"annotations": {key: value}}}))
+}
+
+#[test]
+fn small_nodes_are_bought_where_they_are_cheaper_and_large_ones_where_they_are() {
+    let objects = [pool("default"), deployment("web", 16, "1")];
+    plan(&objects).assert_buys(&["small"; 8]);
+    let bulk_discount = json!([instance_type("small", 2, 0.10), instance_type("large", 16, 0.7)]);
+    plan_with(&bulk_discount, &objects, &[]).assert_buys(&["large"]);
+}
+
+#[test]
+fn a_cost_per_node_and_a_cap_on_pods_change_what_is_cheapest() {
+    let plan_for = |pool| plan(&[pool, deployment("web", 16, "1")]);
+    let few = plan_for(annotated("joiner.sh/node-cost-per-hour", "0.1"));
+    few.assert_buys(&["large"]);
+    assert_eq!(few.price(), 1.0);
+    plan_for(annotated("joiner.sh/max-pods-per-node", "1")).assert_buys(&["small"; 16]);
+}
+
+#[test]
+fn at_equal_prices_a_lost_node_takes_fewer_pods_with_it() {
+    let linear = json!([instance_type("small", 2, 0.1), instance_type("large", 8, 0.4)]);
+    for replicas in [8, 2000] {
+        let plan = plan_with(&linear, &[pool("default"), deployment("web", replicas, "1")], &[]);
+        plan.assert_buys(&vec!["small"; replicas as usize / 2]);
+        assert!(ZONES.iter().all(|zone| plan.each("zone").contains(zone)));
+    }
+}
+
+#[test]
+fn existing_nodes_are_filled_first_unless_they_refuse() {
+    let nodes = [
+        node("open", "zone-a", "3"),
+        node("cordoned", "zone-a", "8").with_spec(json!({"unschedulable": true})),
+        node("tainted", "zone-a", "8").with_spec(json!({"taints": [taint("reserved")]})),
+        node("silent", "zone-a", "8").with(json!({"status": null})),
+        pod("busy", "1").with_spec(json!({"nodeName": "open"})),
+        pod("done", "2").with_spec(json!({"nodeName": "open"})).with(json!({"status": {"phase": "Succeeded"}})),
+    ];
+    let plan = plan(&[&nodes[..], &[pool("default"), deployment("web", 4, "1")]].concat());
+    plan.assert_buys(&["small"]);
+    assert_eq!(items(&plan.0["placements"]).iter().filter(|placement| placement["node"] == "open").count(), 2);
+}
+
+#[test]
+fn a_heavier_pool_wins_even_if_it_is_dearer_and_overflows_at_its_limit() {
+    let heavy = pool("heavy")
+        .with(json!({"spec": {"weight": 5, "limits": {"nodes": 1}}}))
+        .with_spec(json!({"requirements": [one_of(INSTANCE_TYPE, &["medium"])]}));
+    let plan = plan(&[heavy, pool("light"), deployment("web", 6, "1")]);
+    plan.assert_buys(&["medium", "small"]);
+    assert_eq!(plan.each("nodePool"), ["heavy", "light"]);
+}
+
+#[test]
+fn limits_are_spent_on_placing_the_most_pods() {
+    let limited =
+        |limits: Value| plan(&[pool("default").with(json!({"spec": {"limits": limits}})), deployment("web", 20, "1")]);
+    limited(json!({"nodes": 2})).assert_buys(&["large", "medium"]);
+    limited(json!({"nodes": 1})).assert_leaves(4, "limit on nodes");
+    limited(json!({"cpu": "4200m"})).assert_leaves(16, "limit on cpu");
+    limited(json!({"cpu": 0})).assert_leaves(20, "limit on cpu");
+    limited(json!({GPU: 0})).assert_buys(&["small"; 10]);
+}
+
+#[test]
+fn min_values_keeps_nodes_flexible_or_is_given_up_by_policy() {
+    let flexible = pool("default")
+        .with_spec(json!({"requirements": [{"key": INSTANCE_TYPE, "operator": "Exists", "minValues": 3}]}));
+    let discounted = json!([
+        instance_type("small", 2, 0.2),
+        instance_type("medium", 4, 0.3),
+        instance_type("big", 8, 0.4),
+        instance_type("large", 16, 0.5)
+    ]);
+    plan_with(&discounted, &[flexible.clone(), deployment("web", 16, "1")], &[]).assert_buys(&["medium"; 4]);
+    let objects = [flexible, pod("giant", "10")];
+    plan(&objects).assert_leaves(1, "minValues");
+    plan_with(&catalog(), &objects, &["--min-values-policy", "BestEffort"]).assert_buys(&["large"]);
+}
+
+#[test]
+fn taints_must_be_tolerated_and_startup_taints_need_not() {
+    let tainted =
+        pool("default").with_spec(json!({"taints": [taint("reserved")], "startupTaints": [taint("starting")]}));
+    plan(&[tainted.clone(), pod("web", "1")]).assert_leaves(1, "taint reserved:NoSchedule");
+    plan(&[tainted, pod("web", "1").with_spec(json!({"tolerations": [{"key": "reserved"}]}))]).assert_buys(&["small"]);
+}
+
+#[test]
+fn labels_that_a_pool_leaves_open_are_chosen_for_the_pods() {
+    let open = pool("default").with_spec(json!({"requirements": [one_of("team", &["red", "blue"])]}));
+    let member = |team: &str| pod(team, "100m").with_spec(json!({"nodeSelector": {"team": team}}));
+    let plan = plan(&[open, member("red"), member("blue"), member("green")]);
+    assert_eq!(["red", "blue"].map(|team| &plan.node_of(team)["labels"]["team"]), ["red", "blue"]);
+    plan.assert_leaves(1, "the label team");
+}
+
+#[test]
+fn the_cheapest_of_alternative_terms_is_taken() {
+    let terms = ["large", "absent", "medium"].map(|name| json!({"matchExpressions": [one_of(INSTANCE_TYPE, &[name])]}));
+    let affinity = json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}});
+    plan(&[pool("default"), pod("web", "1").with_spec(affinity)]).assert_buys(&["medium"]);
+}
+
+#[test]
+fn preferences_are_honoured_where_they_can_be_and_never_filter() {
+    let preferring = |name: &str| {
+        let preferred = json!([{"weight": 50, "preference": {"matchExpressions": [one_of(INSTANCE_TYPE, &[name])]}}]);
+        [
+            pool("default"),
+            pod("web", "3").with_spec(
+                json!({"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}}),
+            ),
+        ]
+    };
+    plan(&preferring("large")).assert_buys(&["large"]);
+    plan(&preferring("small")).assert_buys(&["medium"]);
+    plan(&preferring("absent")).assert_buys(&["medium"]);
+    plan_with(&catalog(), &preferring("large"), &["--preference-policy", "Ignore"]).assert_buys(&["medium"]);
+}

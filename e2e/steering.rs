@@ -1,0 +1,90 @@
+//! The scheduler follows the plan, and pods run even where it cannot be made to.
+
+use rustix::process::Signal;
+
+use crate::harness::*;
+
+const HOLD: &str = "joiner.sh/hold";
+
+/// Twelve small nodes hold these exactly, four in each zone, and only with one pod of each app on each.
+fn tight_batch(cluster: &Cluster) {
+    let apps = [("big", "1100m"), ("mid", "600m"), ("tiny", "300m")];
+    let apps = apps.map(|(app, cpu)| deployment(app, 12, cpu).with_spec(spreading(spread(app, ZONE))));
+    cluster.create_all([
+        &class(),
+        &pool("default").with_spec(json!({"requirements": [one_of(INSTANCE_TYPE, &["small"])]})),
+    ]);
+    cluster.create_all(apps.iter().rev());
+    cluster.until_refused(36);
+}
+
+fn until_all_run(cluster: &Cluster) {
+    ["big", "mid", "tiny"].into_iter().for_each(|app| drop(cluster.until_running(app, 12)));
+}
+
+#[test]
+fn a_plan_with_no_slack_is_placed_as_planned() {
+    let cluster = Cluster::start();
+    tight_batch(&cluster);
+    let _joiner = cluster.joiner(&[]);
+    until_all_run(&cluster);
+    assert_eq!(cluster.fleet(), ["small"; 12]);
+    wait_until("the holds to be lifted", || !cluster.list("Node").iter().any(|node| has_taint(node, HOLD)));
+}
+
+#[test]
+fn without_steering_every_pod_still_runs() {
+    let cluster = Cluster::start();
+    tight_batch(&cluster);
+    let joiner = cluster.joiner(&["--disable-steering"]);
+    until_all_run(&cluster);
+    assert!(joiner.logged("opened nodes").is_empty());
+    assert!(cluster.list("Pod").iter().all(|pod| pod["status"]["nominatedNodeName"].is_null()));
+}
+
+#[test]
+fn a_refused_nomination_does_not_keep_a_node_shut() {
+    let cluster = Cluster::start();
+    cluster.allow_status_writes("", "pods", false);
+    let _joiner = cluster.joiner(&[]);
+    let web = pod("web", "1");
+    cluster.create_all([&class(), &pool("default"), &web]);
+    cluster.until_event("web", "FailedNomination", "forbidden");
+    cluster.until(&web, "bound", |pod| pod["spec"]["nodeName"].is_string());
+}
+
+#[test]
+fn holds_are_lifted_on_shutdown_and_never_shut_out_a_daemon_that_starts_the_node() {
+    let cluster = Cluster::start();
+    let mut joiner = cluster.joiner(&[]);
+    let pools = ["plain", "networked"].map(|name| pool(name).with_spec(json!({"startupTaints": [taint("starting")]})));
+    let tolerations = ["starting", "node.kubernetes.io/not-ready"].map(|key| json!({"key": key, "operator": "Exists"}));
+    let network = workload("DaemonSet", "network", "100m")
+        .with_spec(json!({"nodeSelector": {NODE_POOL: "networked"}, "tolerations": tolerations}));
+    let pods =
+        pools.each_ref().map(|pool| pod(name(pool), "1").with_spec(json!({"nodeSelector": {NODE_POOL: name(pool)}})));
+    cluster.create_all([&class(), &network].into_iter().chain(&pools).chain(&pods));
+    let [plain, networked] = ["plain", "networked"].map(|pool| {
+        cluster.node_of(&wait_for("a claim", || {
+            cluster.list("NodeClaim").into_iter().find(|claim| label(claim, NODE_POOL) == pool)
+        }))
+    });
+    assert!(has_taint(&plain, HOLD) && !has_taint(&networked, HOLD));
+    cluster.until_running("network", 1);
+
+    joiner.process.signal(Signal::TERM);
+    assert!(joiner.process.wait().success());
+    let plain = cluster.get(&plain);
+    assert!(!has_taint(&plain, HOLD) && has_taint(&plain, "starting"));
+}
+
+#[test]
+fn a_stale_nomination_does_not_keep_a_pod_from_getting_a_node() {
+    let cluster = Cluster::start();
+    let web = pod("web", "1");
+    cluster.create_all([&class(), &pool("default"), &web]);
+    cluster.until_refused(1);
+    cluster.patch(&web, json!({"status": {"nominatedNodeName": "long-gone"}}));
+    let _joiner = cluster.joiner(&[]);
+    cluster.until_running("web", 1);
+}
