@@ -114,7 +114,9 @@ impl Api {
                 &KubeConfigOptions::default(),
             )
             .await;
-            Client::try_from(Config { proxy_url: None, default_retry: false, ..config.unwrap() }).unwrap()
+            let mut config = config.unwrap();
+            config.proxy_url = None;
+            Client::try_from(config).unwrap()
         });
         Self { client, runtime }
     }

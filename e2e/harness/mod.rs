@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use api::*;
 pub use cluster::{Cluster, read_manifests};
-pub use joiner::Joiner;
+
 pub use manifests::*;
 pub use offline::*;
 pub use process::Process;

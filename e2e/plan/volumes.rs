@@ -88,3 +88,13 @@ fn new_nodes_get_the_limit_of_a_siblings_csi_node() {
     ];
     plan_with(&unlimited, &[&stateful(100)[..], &sibling].concat(), &[]).assert_buys(&["small"; 10]);
 }
+
+#[test]
+fn pods_that_share_an_unbound_claim_share_a_node_unless_the_volume_is_for_many() {
+    let sharing = |mode: &str| {
+        let claim = volume_claim("data", "disks").with_spec(json!({"accessModes": [mode]}));
+        plan(&[pool("default"), storage_class("disks"), claim, deployment("db", 4, "1").with_spec(mounting("data"))])
+    };
+    sharing("ReadWriteOnce").assert_buys(&["medium"]);
+    sharing("ReadWriteMany").assert_buys(&["small"; 2]);
+}

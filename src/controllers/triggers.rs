@@ -68,12 +68,22 @@ impl Triggers {
         }
         if is_stuck(old) && !is_stuck(new) {
             cx.ledger.lock().note_landing(&change.key, Instant::now());
+            if let Some((nominated, bound)) =
+                old.and_then(|old| old.nominated_node.as_ref()).zip(new.and_then(|new| new.node_name.as_ref()))
+            {
+                if nominated != bound {
+                    tracing::debug!(pod = %change.key, "a pod landed elsewhere than it was nominated");
+                }
+                cx.metrics.nomination(if nominated == bound { "followed" } else { "overruled" });
+            }
         }
         if let (Some(old), Some(new), true) = (old, new, is_stuck(old) && is_stuck(new)) {
             if old.unschedulable != new.unschedulable {
                 cx.ledger.lock().note_refusal(&change.key, Instant::now());
             }
             if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is_none() {
+                tracing::debug!(pod = %change.key, said = new.unschedulable.as_deref(), "the scheduler cleared a nomination");
+                cx.metrics.nomination("cleared");
                 self.nominations.add(change.key.clone());
             }
         }

@@ -19,6 +19,7 @@ pub struct Unbound {
     pub candidates: Vec<Arc<Volume>>,
     pub class: Arc<StorageClass>,
     pub selected_node: Option<Name>,
+    pub is_for_many_nodes: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -126,7 +127,8 @@ fn awaiting(key: &ObjectKey, claim: &Claim, is_stand_in: bool, storage: &Storage
     if candidates.is_empty() && class.provisioner.is_none() {
         return Err(VolumeProblem::NoProvisioner(name.clone()));
     }
-    Ok(Unbound { claim: key.clone(), candidates, class: class.clone(), selected_node })
+    let is_for_many_nodes = claim.spec.access_modes.is_for_many_nodes();
+    Ok(Unbound { claim: key.clone(), candidates, class: class.clone(), selected_node, is_for_many_nodes })
 }
 
 fn candidates(key: &ObjectKey, spec: &ClaimSpec, class: &str, storage: &Storage) -> Vec<Arc<Volume>> {

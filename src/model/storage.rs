@@ -38,6 +38,10 @@ impl AccessModes {
         self.0 & other.0 == other.0
     }
 
+    pub fn is_for_many_nodes(self) -> bool {
+        self.0 & 0b1100 != 0
+    }
+
     pub fn is_single_pod(self) -> bool {
         self.0 & 1 != 0
     }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::domains::{self, Pinned};
 use super::draft::{Draft, until_stable};
 use super::market::SizeId;
-use super::neighbours;
-use super::packing::{self, Item, Problem};
+use super::packing::{Item, Problem};
+use super::{dispersal, neighbours};
 
 pub fn buy(draft: &mut Draft<'_, '_>) {
     let (batch, market) = (draft.batch, draft.market);
@@ -34,7 +34,9 @@ pub fn buy(draft: &mut Draft<'_, '_>) {
         };
         // Where limits leave some pods out, those with the earliest turns must be the ones that stay in.
         takers.iter_mut().for_each(|pinned| pinned.pods.sort_unstable_by_key(|pod| Reverse(*pod)));
-        for load in packing::pack(&problem) {
+        let is_spread =
+            |pinned: &&mut Pinned| batch.groups[pinned.group].profile.spread.iter().any(|rule| rule.matches_self);
+        for load in dispersal::pack(&problem, &takers.iter().map(is_spread).collect_vec()) {
             let node = draft.open(sizes[load.bin]);
             for (item, count) in load.items {
                 let pods = &mut takers[item].pods;

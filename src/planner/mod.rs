@@ -5,6 +5,7 @@
 mod batch;
 mod bound;
 mod bulk;
+mod dispersal;
 mod domains;
 mod draft;
 mod existing;

@@ -19,6 +19,8 @@ pub enum Field {
     Namespace(Name),
     /// Pods that have no node and could get one.
     Waiting,
+    /// Waiting pods that are nominated for this node.
+    NominatedFor(Name),
     Deleting,
     /// Claims that are not initialized yet.
     Starting,
@@ -39,6 +41,7 @@ impl Indexed for PodRecord {
             .map(Field::NodeName)
             .into_iter()
             .chain(self.is_waiting().then_some(Field::Waiting))
+            .chain(self.nominated_node.clone().filter(|_| self.is_waiting()).map(Field::NominatedFor))
             .collect()
     }
 }

@@ -92,6 +92,7 @@ pub struct Metrics {
     claims_disrupted: Counters,
     nodes_created: Counters,
     nodes_terminated: Counters,
+    nominations: Counters,
     provider_errors: Counters,
     reconciles: Counters,
     reconcile_errors: Counters,
@@ -119,6 +120,7 @@ impl Metrics {
             claims_disrupted: counters(all, "karpenter_nodeclaims_disrupted", "NodeClaims that Joiner deleted"),
             nodes_created: counters(all, "karpenter_nodes_created", "Nodes that registered"),
             nodes_terminated: counters(all, "karpenter_nodes_terminated", "Managed Nodes that are gone"),
+            nominations: counters(all, "joiner_nominations", "Nominations, by what became of them"),
             provider_errors: counters(all, "karpenter_cloudprovider_errors", "Calls to a provider that failed"),
             reconciles: counters(all, "controller_runtime_reconcile", "Reconciles, by result"),
             reconcile_errors: counters(all, "controller_runtime_reconcile_errors", "Reconciles that failed"),
@@ -204,6 +206,10 @@ impl Metrics {
     pub(super) fn planned(&self, took: Duration, pods: usize, unschedulable: usize) {
         self.planning_seconds.get_or_create(&label_set([("controller", "provisioner")])).observe(took.as_secs_f64());
         *self.last_plan.lock() = (pods, unschedulable);
+    }
+
+    pub(super) fn nomination(&self, event: &str) {
+        self.nominations.get_or_create(&label_set([("event", event)])).inc();
     }
 
     pub(super) fn pod_started(&self, pod: &PodRecord) {

@@ -11,7 +11,7 @@ use crate::api::custom::conditions::{self, Verdict};
 use crate::api::names;
 use crate::controllers::drain::{self, Progress, Wait};
 use crate::controllers::support::queue::Failure;
-use crate::controllers::support::writer::{WriteError, unless_gone};
+use crate::controllers::support::writer::WriteError;
 use crate::controllers::support::{after, between};
 use crate::provider::{MachineRef, ProviderError};
 
@@ -48,7 +48,11 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
     }
     let others: Vec<String> =
         pass.claim.finalizers().iter().filter(|f| *f != names::TERMINATION_FINALIZER).cloned().collect();
-    unless_gone(pass.patch_metadata(json!({"finalizers": others})).await)?;
+    match pass.patch_metadata(json!({"finalizers": others})).await {
+        // The watch has not yet shown what the last pass did, and that pass has counted it.
+        Err(WriteError::Gone) => return Ok(Flow::Stop),
+        result => result?,
+    }
     tracing::info!(nodeclaim = pass.claim.name(), "removed a NodeClaim and its machine");
     cx.events.normal(&*pass.claim, "Finalized", format!("Finalized {}", names::TERMINATION_FINALIZER));
     let terminating = pass.claim.since(conditions::INSTANCE_TERMINATING).unwrap_or(pass.now);

@@ -99,9 +99,9 @@ async fn seat(cx: &Arc<Context>, wave: &[Name]) -> Vec<(ObjectKey, Name)> {
         _ => None,
     });
     let mut ledger = cx.ledger.lock();
-    let enter = |(pod, node): (Arc<crate::api::builtin::PodRecord>, Name)| {
-        ledger.seat(pod.key(), Seat::Launching((*claims.get(&node)?)?.clone()), Instant::now());
-        Some((pod.key().clone(), node))
-    };
-    seating::in_queue_order(places.collect()).into_iter().filter_map(enter).collect()
+    let seats = seating::in_queue_order(places.collect());
+    for (pod, claim) in seats.iter().filter_map(|(pod, node)| Some((pod, (*claims.get(node)?)?))) {
+        ledger.seat(pod.key(), Seat::Launching(claim.clone()), Instant::now());
+    }
+    seating::uncrowded(seats).into_iter().map(|(pod, node)| (pod.key().clone(), node)).collect()
 }

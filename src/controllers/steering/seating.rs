@@ -1,12 +1,12 @@
 //! Gives the places of a plan to pods in the order in which the scheduler will try them.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use crate::api::builtin::PodRecord;
-use crate::model::Name;
+use crate::model::{Labels, Name, Pod, keys};
 
 /// `places` is in an order that satisfies every spread, and the result in the scheduler's order.
 ///
@@ -24,6 +24,29 @@ pub fn in_queue_order(places: Vec<(Arc<PodRecord>, Name)>) -> Vec<(Arc<PodRecord
     let queue =
         places.into_iter().map(|(pod, _)| pod).sorted_by_cached_key(|pod| pod.resource_version.parse::<u64>().ok());
     queue.filter_map(|pod| Some((pod.clone(), nodes.get_mut(&replicas_of(&pod))?.pop_front()?))).collect()
+}
+
+/// Whether one pod, if it is nominated for a node, counts toward the spread of the other there.
+pub fn crowds(nominee: &Pod, other: &Pod) -> bool {
+    let by_zone = other.rules.spread.iter().filter(|spread| *spread.term.topology_key != *keys::HOSTNAME);
+    by_zone
+        .map(|spread| &spread.term.pods)
+        .any(|pods| pods.matches(&nominee.key.namespace, &Labels::default(), &nominee.labels))
+}
+
+/// Leaves out the pods that would crowd one another on a node. They find the room that the others leave.
+pub fn uncrowded(seats: Vec<(Arc<PodRecord>, Name)>) -> Vec<(Arc<PodRecord>, Name)> {
+    let mut spreading: HashMap<Name, Vec<Arc<Pod>>> = HashMap::new();
+    let is_alone = |(record, node): &(Arc<PodRecord>, Name)| {
+        if record.pod.rules.spread.is_empty() {
+            return true;
+        }
+        let nominees = spreading.entry(node.clone()).or_default();
+        let is_alone = !nominees.iter().any(|nominee| crowds(&record.pod, nominee));
+        nominees.extend(is_alone.then(|| record.pod.clone()));
+        is_alone
+    };
+    seats.into_iter().filter(is_alone).collect()
 }
 
 #[cfg(test)]

@@ -6,30 +6,45 @@ use super::node_affinity;
 use crate::fit::{Refusal, Volumes};
 use crate::model::{Name, Node, ObjectKey, Volume};
 
-/// The volumes that placements have given to claims.
-pub type Bindings = FxHashMap<Name, ObjectKey>;
+/// What placements have decided for claims.
+#[derive(Clone, Debug, Default)]
+pub struct Bindings {
+    /// By volume, the claim that has taken it.
+    taken: FxHashMap<Name, ObjectKey>,
+    /// By claim, the node that its volume is made for. Other pods that use the claim must go there too.
+    made_for: FxHashMap<ObjectKey, Name>,
+}
 
-/// The volumes that the pod's claims would take on `node`.
-pub fn choose(volumes: &Volumes, node: &Node, bindings: &Bindings) -> Result<Vec<(Name, ObjectKey)>, Refusal> {
-    let mut chosen: Vec<(Name, ObjectKey)> = Vec::new();
+impl Bindings {
+    pub fn extend(&mut self, more: Self) {
+        self.taken.extend(more.taken);
+        self.made_for.extend(more.made_for);
+    }
+}
+
+/// What placing the pod on `node` would add to `bindings`.
+pub fn choose(volumes: &Volumes, node: &Node, bindings: &Bindings) -> Result<Bindings, Refusal> {
+    let mut chosen = Bindings::default();
     for unbound in &volumes.unbound {
+        let claim = &unbound.claim;
         let reachable = |volume: &Volume| node_affinity::admits(&volume.nodes, node);
-        let is_free = |volume: &Volume| {
-            !bindings.contains_key(&volume.name) && chosen.iter().all(|(taken, _)| *taken != volume.name)
-        };
+        let user = |volume: &Volume| bindings.taken.get(&volume.name).or(chosen.taken.get(&volume.name));
+        let can_make = unbound.class.provisioner.is_some() && node_affinity::admits(&unbound.class.topology, node);
         let mut candidates = unbound.candidates.iter();
-        let served = if let Some(own) = candidates.clone().find(|v| bindings.get(&v.name) == Some(&unbound.claim)) {
+        let served = if let Some(selected) = unbound.selected_node.as_ref().or(bindings.made_for.get(claim)) {
+            can_make && *selected == node.name
+        } else if let Some(own) = candidates.clone().find(|volume| user(volume) == Some(claim)) {
             reachable(own)
-        } else if let Some(volume) = candidates.find(|volume| is_free(volume) && reachable(volume)) {
-            chosen.push((volume.name.clone(), unbound.claim.clone()));
+        } else if let Some(volume) = candidates.find(|volume| user(volume).is_none() && reachable(volume)) {
+            chosen.taken.insert(volume.name.clone(), claim.clone());
             true
         } else {
-            unbound.class.provisioner.is_some()
-                && unbound.selected_node.as_ref().is_none_or(|selected| *selected == node.name)
-                && node_affinity::admits(&unbound.class.topology, node)
+            // A volume for many nodes ties its pods to one only until it exists, so they are planned freely.
+            chosen.made_for.extend((!unbound.is_for_many_nodes).then(|| (claim.clone(), node.name.clone())));
+            can_make
         };
         if !served {
-            return Err(Refusal::VolumeBinding(unbound.claim.name.clone()));
+            return Err(Refusal::VolumeBinding(claim.name.clone()));
         }
     }
     Ok(chosen)

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::exact;
+use super::limited;
 use super::load::Load;
 use super::problem::{Headroom, Problem};
 use super::relaxation::{self, Effort, Relaxation};
@@ -22,7 +23,8 @@ pub fn solve(problem: &Problem) -> Vec<Load> {
     };
     let mut effort = FIRST;
     while !dive.left.is_empty() {
-        if let Some(rest) = exact::solve(problem, &dive.left, &dive.headroom) {
+        let best = exact::solve(problem, &dive.left, &dive.headroom);
+        if let Some(rest) = best.or_else(|| limited::solve(problem, &dive.left, &dive.headroom)) {
             dive.loads.extend(rest);
             break;
         }

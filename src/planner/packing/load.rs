@@ -60,7 +60,3 @@ impl Load {
         headroom.take(&bins[self.bin].usage);
     }
 }
-
-pub fn total_cost(loads: &[Load], bins: &[Bin]) -> f64 {
-    loads.iter().map(|load| bins[load.bin].cost).sum()
-}

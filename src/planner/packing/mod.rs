@@ -5,6 +5,7 @@
 mod dive;
 mod exact;
 mod knapsack;
+mod limited;
 mod load;
 mod parts;
 mod problem;

@@ -43,8 +43,11 @@ pub struct Bin {
 impl Bin {
     /// Whether this bin is as good as `other` in everything but its site.
     pub fn dominates(&self, other: &Self) -> bool {
-        let within = |(limit, amount): &(usize, i64)| other.usage.iter().any(|(l, a)| l == limit && a >= amount);
-        self.cost <= other.cost && self.room.holds(&other.room) && self.usage.iter().all(within)
+        self.cost <= other.cost && self.room.holds(&other.room) && self.uses_no_more_than(other)
+    }
+
+    pub fn uses_no_more_than(&self, other: &Self) -> bool {
+        self.usage.iter().all(|(limit, amount)| other.usage.iter().any(|(l, a)| l == limit && a >= amount))
     }
 }
 

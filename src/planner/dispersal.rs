@@ -1,0 +1,29 @@
+//! Keeps the replicas of a spread workload on different nodes, where that is cheap.
+//!
+//! The scheduler counts the pods that are nominated for a node toward the spread of any pod that it tries there, so two
+//! such replicas cannot both be steered to one node. Apart, they also survive a lost node better.
+
+use super::packing::{self, Item, Load, Problem};
+
+/// What keeping them apart may cost, as a multiple of the price. Pods that cannot be steered cost more than this.
+const MOST_MARKUP: f64 = 1.03;
+/// A batch of this many pods is too small to scatter, and gets the cheapest plan.
+const SMALL_BATCH: u32 = 24;
+
+/// `is_spread` has an entry for each item.
+pub fn pack(problem: &Problem, is_spread: &[bool]) -> Vec<Load> {
+    let could_meet = |item: &Item| item.count > 1 && item.company.most_alike != Some(1);
+    let mut apart = problem.clone();
+    let crowding = apart.items.iter_mut().zip(is_spread).filter(|(item, is_spread)| **is_spread && could_meet(item));
+    if crowding.map(|(item, _)| item.company.most_alike = Some(1)).count() == 0 {
+        return packing::pack(problem);
+    }
+    let (free, apart) = std::thread::scope(|scope| {
+        let apart = std::thread::Builder::new().spawn_scoped(scope, || packing::pack(&apart));
+        (packing::pack(problem), apart.ok().and_then(|thread| thread.join().ok()))
+    });
+    let placed = |loads: &[Load]| loads.iter().flat_map(|load| &load.items).map(|(_, count)| count).sum::<u32>();
+    let cost = |loads: &[Load]| loads.iter().map(|load| problem.bins[load.bin].cost).sum::<f64>();
+    let markup = if placed(&free) > SMALL_BATCH { MOST_MARKUP } else { 1.0 + 1e-9 };
+    apart.filter(|apart| placed(apart) >= placed(&free) && cost(apart) <= cost(&free) * markup).unwrap_or(free)
+}
