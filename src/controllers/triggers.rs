@@ -78,12 +78,12 @@ impl Triggers {
             }
         }
         if let (Some(old), Some(new), true) = (old, new, is_stuck(old) && is_stuck(new)) {
-            if old.unschedulable != new.unschedulable {
-                cx.ledger.lock().note_refusal(&change.key, Instant::now());
-            }
-            if cx.settings.steering && old.nominated_node.is_some() && new.nominated_node.is_none() {
+            if old.nominated_node.is_some() && new.nominated_node.is_none() {
                 tracing::debug!(pod = %change.key, said = new.unschedulable.as_deref(), "the scheduler cleared a nomination");
                 cx.metrics.nomination("cleared");
+            }
+            // This also repeats a nomination that lost the race with a write of the scheduler's.
+            if new.nominated_node.is_none() && cx.ledger.lock().nominations(&change.key) > 0 {
                 self.nominations.add(change.key.clone());
             }
         }

@@ -37,7 +37,18 @@ fn keep_earlier_plans(draft: &mut Draft<'_, '_>, hosts: &[HostId]) {
     let planned = snapshot.pending.iter().enumerate().filter_map(|(pod, pending)| {
         Some(((draft.batch.group_of(pod)?, pod), *by_name.get(pending.planned_for.as_ref()?)?))
     });
-    until_stable(planned.collect(), |(member, host)| draft.place(member, host));
+    // Domains take turns in a fixed order, so that a spread holds from whichever pod the scheduler starts.
+    let mut taken: FxHashMap<_, usize> = FxHashMap::default();
+    let turn = |((group, _), host): &(Member, HostId)| {
+        let location = &draft.cluster.host(*host).location;
+        let domains =
+            draft.batch.groups[*group].domain_keys.iter().map(|key| location.domain(*key).cloned()).collect_vec();
+        let round = taken.entry((*group, domains.clone())).or_default();
+        *round += 1;
+        (*round, domains)
+    };
+    let in_turns = planned.sorted_by_cached_key(turn).collect();
+    until_stable(in_turns, |(member, host)| draft.place(member, host));
 }
 
 /// Returns whether the group is worth another try once other pods have been placed.

@@ -44,7 +44,6 @@ pub enum Seat {
 pub struct Ledger {
     entries: HashMap<ObjectKey, Entry>,
     last_landing: Option<Instant>,
-    last_refusal: Option<Instant>,
 }
 
 impl Ledger {
@@ -64,17 +63,6 @@ impl Ledger {
         if self.entries.remove(pod).is_some() {
             self.last_landing = Some(now);
         }
-    }
-
-    /// The scheduler has tried a pod again, in vain.
-    pub fn note_refusal(&mut self, pod: &ObjectKey, now: Instant) {
-        if self.entries.contains_key(pod) {
-            self.last_refusal = Some(now);
-        }
-    }
-
-    pub fn last_refusal(&self) -> Option<Instant> {
-        self.last_refusal
     }
 
     pub fn len(&self) -> usize {

@@ -23,8 +23,7 @@ use crate::state::Field;
 const POLL: Duration = Duration::from_millis(100);
 /// A wave closes once no further node has become ready for this long.
 const GATHERING_PAUSE: Duration = Duration::from_secs(2);
-/// The scheduler counts as idle once it has refused no planned pod for this long.
-const SCHEDULER_PAUSE: Duration = Duration::from_millis(400);
+
 /// A larger plan takes longer to join, and has more to lose by opening in parts.
 const PATIENCE_PER_POD: Duration = Duration::from_millis(10);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(45);
@@ -40,7 +39,7 @@ pub async fn run(cx: Arc<Context>) {
     }
 }
 
-/// The held nodes that could take pods, once their fellows have joined them and the scheduler is idle.
+/// The held nodes that could take pods, once their fellows have joined them .
 async fn gather(cx: &Context) -> Vec<Name> {
     let start = Instant::now();
     let patience =
@@ -55,8 +54,8 @@ async fn gather(cx: &Context) -> Vec<Name> {
         }
         let starting = cx.state.claims.keys_by(&Field::Starting).len();
         let is_complete = wave.len() >= starting || grown.elapsed() > GATHERING_PAUSE;
-        let is_idle = cx.ledger.lock().last_refusal().is_none_or(|last| last.elapsed() > SCHEDULER_PAUSE);
-        if wave.is_empty() || (is_complete && is_idle) || start.elapsed() > patience {
+
+        if wave.is_empty() || is_complete || start.elapsed() > patience {
             return wave;
         }
         tokio::time::sleep(POLL).await;
@@ -65,7 +64,6 @@ async fn gather(cx: &Context) -> Vec<Name> {
 
 async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
     let start = Instant::now();
-    let _turn = cx.planning.lock().await;
     let seats = seat(cx, &wave).await;
     let nominate = async |(pod, node): &(ObjectKey, Name)| nomination::nominate(cx, pod, node).await;
     futures::stream::iter(0..seats.len()).for_each_concurrent(CONCURRENT_WRITES, |at| nominate(&seats[at])).await;
@@ -87,6 +85,7 @@ async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
 
 /// The pods to nominate, each with its node. Planning again takes in whatever has changed since the purchase.
 async fn seat(cx: &Arc<Context>, wave: &[Name]) -> Vec<(ObjectKey, Name)> {
+    let _turn = cx.planning.lock().await;
     let Some((survey, plan)) = provisioning::think(cx, Buying::Forbidden).await else { return Vec::new() };
     let mut claims: HashMap<&Name, Option<&Name>> = wave.iter().map(|node| (node, None)).collect();
     for (claim, at) in &survey.claims {

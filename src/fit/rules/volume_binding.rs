@@ -28,12 +28,14 @@ pub fn choose(volumes: &Volumes, node: &Node, bindings: &Bindings) -> Result<Bin
     for unbound in &volumes.unbound {
         let claim = &unbound.claim;
         let reachable = |volume: &Volume| node_affinity::admits(&volume.nodes, node);
-        let user = |volume: &Volume| bindings.taken.get(&volume.name).or(chosen.taken.get(&volume.name));
+        let user = |volume: &Volume| bindings.taken.get(&volume.name);
         let can_make = unbound.class.provisioner.is_some() && node_affinity::admits(&unbound.class.topology, node);
-        let mut candidates = unbound.candidates.iter();
+        // The scheduler wants a volume for each mount, even if two mounts are of one claim.
+        let mut candidates = unbound.candidates.iter().filter(|volume| !chosen.taken.contains_key(&volume.name));
         let served = if let Some(selected) = unbound.selected_node.as_ref().or(bindings.made_for.get(claim)) {
             can_make && *selected == node.name
         } else if let Some(own) = candidates.clone().find(|volume| user(volume) == Some(claim)) {
+            chosen.taken.insert(own.name.clone(), claim.clone());
             reachable(own)
         } else if let Some(volume) = candidates.find(|volume| user(volume).is_none() && reachable(volume)) {
             chosen.taken.insert(volume.name.clone(), claim.clone());
