@@ -1,15 +1,17 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
+use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use anyhow::Context as _;
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use tokio::net::TcpListener;
 
@@ -48,7 +50,10 @@ async fn readiness(State(cx): State<Arc<Context>>) -> (StatusCode, String) {
 
 async fn metrics(State(cx): State<Arc<Context>>) -> Response {
     match tokio::task::spawn_blocking(move || cx.metrics.render(&cx.state)).await {
-        Ok(Ok(text)) => ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        Ok(Ok(pieces)) => {
+            let body = Body::from_stream(futures::stream::iter(pieces).map(Ok::<String, Infallible>));
+            ([(header::CONTENT_TYPE, OPEN_METRICS)], body).into_response()
+        }
         _ => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

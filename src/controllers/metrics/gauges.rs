@@ -1,12 +1,10 @@
 //! Gauges that are read off the state at each scrape, so that none outlives its object.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
+use std::fmt::Write;
 
+use itertools::Itertools;
 use jiff::Timestamp;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 
 use super::{LabelSet, label_set};
 use crate::api::builtin::{NodeRecord, PodRecord};
@@ -28,20 +26,20 @@ const NODE_LABELS: [(&str, &str); 7] = [
 /// How many of those a pod has.
 const POD_NODE_LABELS: usize = 5;
 
-type Series = Family<LabelSet, Gauge<f64, AtomicU64>>;
-
+/// The text of each family. A large cluster has a series for every pod, and text is their most compact form.
 #[derive(Default)]
-pub struct Gauges(BTreeMap<String, (&'static str, Series)>);
+pub struct Gauges(BTreeMap<String, String>);
 
 impl Gauges {
     pub fn set(&mut self, name: &str, help: &'static str, labels: &LabelSet, value: f64) {
-        self.0.entry(name.to_owned()).or_insert_with(|| (help, Family::default())).1.get_or_create(labels).set(value);
+        let text =
+            self.0.entry(name.to_owned()).or_insert_with(|| format!("# HELP {name} {help}.\n# TYPE {name} gauge\n"));
+        let labels = labels.iter().format_with(",", |(key, value), f| f(&format_args!("{key}=\"{value}\"")));
+        writeln!(text, "{name}{{{labels}}} {value}").ok();
     }
 
-    pub fn into_registry(self) -> Registry {
-        let mut registry = Registry::default();
-        self.0.into_iter().for_each(|(name, (help, family))| registry.register(name, help, family));
-        registry
+    pub fn into_texts(self) -> impl Iterator<Item = String> {
+        self.0.into_values()
     }
 
     fn set_each(&mut self, name: &str, help: &'static str, labels: &LabelSet, resources: &Resources) {

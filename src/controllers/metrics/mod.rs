@@ -151,8 +151,8 @@ impl Metrics {
         }
     }
 
-    /// The OpenMetrics text.
-    pub fn render(&self, state: &State) -> Result<String, fmt::Error> {
+    /// The OpenMetrics text, in pieces.
+    pub fn render(&self, state: &State) -> Result<Vec<String>, fmt::Error> {
         let (mut gauges, now, none) = (Gauges::default(), Timestamp::now(), LabelSet::new());
         let build = label_set([("version", env!("CARGO_PKG_VERSION")), ("goarch", std::env::consts::ARCH)]);
         gauges.set("karpenter_build_info", "One, labelled with the build", &build, 1.0);
@@ -180,10 +180,11 @@ impl Metrics {
         }
         let mut text = String::new();
         encode_registry(&mut text, &self.registry)?;
-        encode_registry(&mut text, &gauges.into_registry())?;
+
         self.node_termination_seconds.encode(&mut text)?;
         self.pod_startup_seconds.encode(&mut text)?;
-        encode_eof(&mut text).map(|()| text)
+        encode_eof(&mut text)?;
+        Ok(gauges.into_texts().chain([text]).collect())
     }
 
     pub(super) fn provider_called(&self, provider: &str, method: &str, took: Duration, error: Option<&ProviderError>) {
