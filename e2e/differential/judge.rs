@@ -31,11 +31,13 @@ impl Judge {
         let cluster = Cluster::api_server(&["ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection"]);
         cluster.create_all(&world::fixtures());
         let extender = Extender::start(cluster.address);
+        // Without preemption nothing is evicted. Without `preBind`, the choice of volumes stays in the scheduler's memory.
+        let off = json!({"disabled": [{"name": "*"}]});
         let settings = json!({
             "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
             "clientConnection": {"kubeconfig": cluster.file("admin.kubeconfig"), "qps": 2000, "burst": 2000},
             "leaderElection": {"leaderElect": false}, "percentageOfNodesToScore": 100,
-            "profiles": [{"schedulerName": "default-scheduler", "plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+            "profiles": [{"schedulerName": "default-scheduler", "plugins": {"postFilter": off, "preBind": off}}],
             "extenders": [{"urlPrefix": format!("http://{}", extender.address), "filterVerb": "filter", "nodeCacheCapable": true, "httpTimeout": "60s"}],
         });
         std::fs::write(cluster.file("scheduler.json"), settings.to_string()).unwrap();

@@ -1,5 +1,7 @@
-//! The other direction: once a plan's nodes exist, the scheduler accepts each pod on the node planned for it.
+//! The other direction: once a plan's nodes exist, the scheduler accepts each pod on the node planned for it,
+//! and finds no node for the pods that the plan left.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::extender::key;
@@ -43,8 +45,10 @@ pub fn compare(judge: &Judge, objects: &[Value], totals: &mut Totals) -> Option<
     totals.new_nodes += plan.nodes().len();
     totals.pods_left += plan.reasons().len();
 
-    items(&plan.0["placements"]).iter().find_map(|placement| {
-        let pod = objects.iter().find(|object| is_waiting(object) && placement["pod"] == key(object)).unwrap();
+    let pod_of =
+        |entry: &Value| objects.iter().find(|object| is_waiting(object) && entry["pod"] == key(object)).unwrap();
+    let refused = items(&plan.0["placements"]).iter().find_map(|placement| {
+        let pod = pod_of(placement);
         let (node, count) = match placement["node"].as_str() {
             Some(existing) => (existing.to_owned(), &mut totals.pods_on_existing_nodes),
             None => (format!("new-{}", placement["nodeClaim"]), &mut totals.pods_on_new_nodes),
@@ -52,7 +56,22 @@ pub fn compare(judge: &Judge, objects: &[Value], totals: &mut Totals) -> Option<
         *count += 1;
         let refusal = offer(judge, pod, &node).err()?;
         Some(Disagreement { pod: key(pod), account: format!("planned for {node}: {refusal}") })
+    });
+    // Plans are stricter about spreads on purpose.
+    let mut left =
+        items(&plan.0["unschedulable"]).iter().filter(|left| !pod_of(left).to_string().contains("DoNotSchedule"));
+    refused.or_else(|| {
+        left.find_map(|left| {
+            let nodes = feasible_nodes(judge, pod_of(left))?;
+            Some(Disagreement { pod: key(pod_of(left)), account: format!("{left} fits on {nodes:?}") })
+        })
     })
+}
+
+fn feasible_nodes(judge: &Judge, pod: &Value) -> Option<BTreeSet<String>> {
+    judge.add(pod);
+    judge.cluster.until(pod, "tried", |pod| condition(pod, "PodScheduled").is_object());
+    judge.extender.notes.lock().feasible.get(&key(pod)).cloned()
 }
 
 fn launch(judge: &Judge, node: &str, planned: &Value, pool: &Value) {

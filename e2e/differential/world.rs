@@ -112,7 +112,8 @@ fn cluster(pods: &Pods<'_>, nodes: usize) -> Vec<Value> {
         let drivers: Value = dice.some(&[DRIVER, EBS]).into_iter().map(driver).collect();
         objects.extend(dice.chance(0.8).then(|| object("CSINode", &name).with(json!({"spec": {"drivers": drivers}}))));
         let source = json!({"persistentVolumeName": format!("volume-{}", dice.between(0, CLAIMS - 1))});
-        let attachment = json!({"spec": {"attacher": DRIVER, "nodeName": name, "source": source}});
+        let attachment =
+            json!({"spec": {"attacher": dice.pick(&[DRIVER, DRIVER, EBS]), "nodeName": name, "source": source}});
         objects.extend(dice.chance(0.25).then(|| object("VolumeAttachment", &name).with(attachment)));
         objects.extend(
             (0..dice.between(0, 4))

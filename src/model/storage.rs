@@ -88,6 +88,7 @@ pub struct Volume {
     pub attributes_class: Option<Name>,
     pub nodes: NodeSelector,
     pub disk: Option<Disk>,
+    pub is_in_tree: bool,
     pub claimed_by: Option<ObjectKey>,
     pub available: bool,
     pub deleting: bool,

@@ -122,6 +122,7 @@ impl Decode for Volume {
             block: spec.volume_mode == "Block",
             attributes_class: non_empty(&spec.volume_attributes_class_name),
             nodes: model::NodeSelector(terms.into_iter().map(|term| NodeTerm::from(term.labels)).collect()),
+            is_in_tree: spec.csi.is_none(),
             disk: spec
                 .csi
                 .map(|csi| Disk { driver: csi.driver, handle: csi.volume_handle })
@@ -219,6 +220,7 @@ impl Decode for CsiNode {
 
 #[derive(Debug)]
 pub struct VolumeAttachment {
+    pub attacher: Name,
     pub node_name: Name,
     pub volume_name: Option<Name>,
 }
@@ -233,11 +235,12 @@ impl Decode for VolumeAttachment {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         struct Spec {
+            attacher: Name,
             node_name: Name,
             source: Source,
         }
 
         let Object::<Spec> { spec, .. } = from_json(json)?;
-        Ok(Self { node_name: spec.node_name, volume_name: spec.source.persistent_volume_name })
+        Ok(Self { attacher: spec.attacher, node_name: spec.node_name, volume_name: spec.source.persistent_volume_name })
     }
 }

@@ -11,7 +11,7 @@ use crate::api::builtin::{NodeRecord, split_attach_limits};
 use crate::api::custom::{NodeClaim, NodeClassRef, Taint};
 use crate::controllers::inventory::Inventory;
 use crate::controllers::support::after;
-use crate::model::{AttachLimits, InstanceType, Labels, Name, Node, NodeStage, Storage, keys};
+use crate::model::{AttachLimits, Disk, InstanceType, Labels, Name, Node, NodeStage, Storage, keys};
 use crate::state::{Field, State};
 
 /// A Node that is still not initialized at this age is judged as it is, so that its pods get another.
@@ -73,7 +73,11 @@ pub fn fleet(state: &State, inventory: &Inventory, storage: &Storage, now: Times
 fn as_it_is(state: &State, storage: &Storage, record: &NodeRecord) -> Node {
     let reported: AttachLimits = state.csi_nodes.get(&record.key()).map(|csi| csi.limits.clone()).unwrap_or_default();
     let attachments = state.attachments.by(&Field::NodeName(record.name.clone()));
-    let volumes = attachments.iter().filter_map(|attachment| storage.volumes.get(attachment.volume_name.as_ref()?));
+    // The scheduler counts an attachment under its attacher's name, and only if its volume is a CSI volume.
+    let attached = attachments.iter().filter_map(|attachment| {
+        let volume = storage.volumes.get(attachment.volume_name.as_ref()?).filter(|volume| !volume.is_in_tree)?;
+        Some(Disk { driver: attachment.attacher.clone(), ..volume.disk.clone()? })
+    });
     Node {
         name: record.name.clone(),
         stage: NodeStage::Running,
@@ -82,7 +86,7 @@ fn as_it_is(state: &State, storage: &Storage, record: &NodeRecord) -> Node {
         cordoned: record.cordoned,
         allocatable: record.allocatable.clone(),
         attach_limits: reported.or(&split_attach_limits(&record.allocatable)),
-        attached: volumes.filter_map(|volume| volume.disk.clone()).sorted().dedup().collect(),
+        attached: attached.sorted().dedup().collect(),
         pods: Vec::new(),
     }
 }
