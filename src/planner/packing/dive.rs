@@ -51,16 +51,17 @@ impl Dive<'_> {
         let Problem { items, bins, .. } = self.problem;
         let mut rows = Rows::new(items, &self.left);
         let start = self.patterns_from_hints(&rows);
-        let relaxation = relaxation::solve(&rows.items, bins, &self.headroom, start, effort);
+        let relaxation = relaxation::solve(&rows.items[..rows.active], bins, &self.headroom, start, effort);
 
         let mut bought = self.buy(&mut rows, &relaxation);
-        let by_value = (0..rows.items.len()).sorted_by(|a, b| relaxation.values[*b].total_cmp(&relaxation.values[*a]));
-        let by_value = by_value.collect_vec();
+        let by_value = (0..rows.active).sorted_by(|a, b| relaxation.values[*b].total_cmp(&relaxation.values[*a]));
+        let others = (rows.active..rows.items.len()).sorted_by(|a, b| rows.least[*b].cmp(&rows.least[*a]));
+        let by_value = by_value.chain(others).collect_vec();
         for load in &mut bought {
             for &row in &by_value {
                 let room = &bins[load.bin].room;
                 if rows.items[row].count > 0 && rows.items[row].sites.contains(bins[load.bin].site) {
-                    let copies = room.copies(&load.used, &rows.items[row].need);
+                    let copies = room.copies(&load.used, &rows.least[row]);
                     if copies > 0 {
                         rows.take(row, copies, load, self.problem);
                     }
@@ -87,7 +88,7 @@ impl Dive<'_> {
 
     fn patterns_from_hints(&self, rows: &Rows) -> Vec<Load> {
         let mut row_of = vec![None; self.problem.items.len()];
-        (0..rows.items.len()).for_each(|row| rows.members(row).for_each(|item| row_of[item] = Some(row)));
+        (0..rows.active).for_each(|row| rows.members(row).for_each(|item| row_of[item] = Some(row)));
         let pattern = |(bin, members): &(usize, Vec<(usize, u32)>)| {
             let mut load = Load::empty(*bin, &self.problem.bins);
             for (row, count) in members.iter().filter_map(|(item, count)| Some((row_of[*item]?, *count))) {
@@ -102,11 +103,10 @@ impl Dive<'_> {
     /// Buys the whole part of each pattern's count, or failing that, the patterns that come closest to one.
     fn buy(&mut self, rows: &mut Rows, relaxation: &Relaxation) -> Vec<Load> {
         let used = relaxation.used.iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
-        // Rounded rows leave gaps, which the half that is not bought yet can fill.
-        let share = if rows.is_rounded { 0.5 } else { 1.0 };
+
         let mut bought = Vec::new();
         for (pattern, count) in &used {
-            for _ in 0..(count * share + 1e-4) as usize {
+            for _ in 0..(count + 1e-4) as usize {
                 bought.extend(self.fill(pattern, rows));
             }
         }

@@ -5,67 +5,117 @@ use std::collections::BinaryHeap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::load::Load;
-use super::problem::{Company, Item, Problem};
+use super::problem::{Company, Item, Problem, SharedLimits};
 use crate::planner::vector::Vector;
 
 /// The simplex method's work grows with the cube of this.
-const MOST_ROWS: usize = 192;
+const MOST_ROWS: usize = 112;
 
-/// With more items than this that limit their own copies, those of one size share a row.
+/// With more families than this that limit their own copies, those of one size share a row.
 const MOST_CAPPED_ROWS: usize = 32;
 
 /// Widths of the size classes to try, as differences of logarithms. Zero keeps every size apart.
-const CLASS_WIDTHS: [f64; 10] = [0.0, 0.02, 0.04, 0.08, 0.13, 0.2, 0.3, 0.45, 0.7, 1.2];
+const CLASS_WIDTHS: [f64; 8] = [0.0, 0.04, 0.08, 0.13, 0.2, 0.3, 0.4, WIDEST];
+const WIDEST: f64 = 0.55;
+
+/// After this many members of a row that a bin refuses, the others are not tried.
+const MOST_REFUSALS: usize = 48;
+
+/// The items that limit one another within a bin.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Family<'i> {
+    Alone(usize),
+    Sharing(&'i SharedLimits),
+}
+
+/// What is left of an item. The greatest goes first, so that no family is left over to need a bin for each member.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    left_in_family: u32,
+    left: u32,
+    item: Reverse<usize>,
+}
 
 pub struct Rows {
-    /// A row is an item as large as its largest member.
+    /// A row is an item of the mean size of its members, so its patterns are only a guide.
     pub items: Vec<Item>,
-    /// Whether some row's members differ in size, so that its patterns leave gaps.
-    pub is_rounded: bool,
-    /// The members of each row, with how many of each are left. The most numerous go first.
-    members: Vec<BinaryHeap<(u32, Reverse<usize>)>>,
+    /// How many of the first rows the linear program gets. The others only fill gaps.
+    pub active: usize,
+    /// For each row, the least that a member needs in each dimension.
+    pub least: Vec<Vector>,
+    members: Vec<BinaryHeap<Member>>,
+}
+
+fn family(items: &[Item], index: usize) -> Family<'_> {
+    items[index].company.shared.as_deref().map_or(Family::Alone(index), Family::Sharing)
+}
+
+fn count_families<'i>(items: &'i [Item], counts: impl Iterator<Item = (usize, u32)>) -> FxHashMap<Family<'i>, u32> {
+    let mut families = FxHashMap::default();
+    counts.for_each(|(item, count)| *families.entry(family(items, item)).or_default() += count);
+    families
 }
 
 impl Rows {
-    /// If even the widest size classes give too many rows, the surplus waits for a later call.
+    /// If even the widest size classes give too many rows, those with the most sites wait for a later call.
     pub fn new(items: &[Item], left: &[(usize, u32)]) -> Self {
-        let keep_capped_apart =
-            left.iter().filter(|(item, _)| items[*item].company.most_alike.is_some()).count() <= MOST_CAPPED_ROWS;
+        let families = count_families(items, left.iter().copied());
+        let members = left.iter().map(|&(item, left)| Member {
+            left_in_family: families[&family(items, item)],
+            left,
+            item: Reverse(item),
+        });
+        let members = members.collect_vec();
+        let is_capped = |member: &Member| {
+            let company = &items[member.item.0].company;
+            company.shared.is_some() || company.most_alike.is_some_and(|most| most < member.left)
+        };
+        let capped_family = |member: &Member| is_capped(member).then(|| family(items, member.item.0));
+        let keep_apart = members.iter().filter_map(capped_family).unique().nth(MOST_CAPPED_ROWS).is_none();
+        // Differences between amounts that are far below the mean hardly matter.
+        let floors = mean(items, &members).0.iter().map(|mean| (*mean as f64).max(1.0)).collect_vec();
         let classify = |width: f64, most: usize| {
-            let mut classes: IndexMap<_, Vec<(usize, u32)>, FxBuildHasher> = IndexMap::default();
-            for &(index, count) in left {
-                let Item { need, sites, company, .. } = &items[index];
-                let class =
-                    |amount: &i64| if width > 0.0 { ((*amount as f64).ln_1p() / width).ceil() as i64 } else { *amount };
-                let capped =
-                    company.most_alike.filter(|most| *most < count).map(|_| keep_capped_apart.then_some(index));
-                let key = (need.0.iter().map(class).collect::<Vector>(), sites, &company.shared, capped);
-                classes.entry(key).or_default().push((index, count));
+            let mut classes: IndexMap<_, Vec<Member>, FxBuildHasher> = IndexMap::default();
+            for member in &members {
+                let Item { need, sites, .. } = &items[member.item.0];
+                let class = |(amount, floor): (&i64, &f64)| {
+                    if width > 0.0 { ((*amount as f64 / floor).ln_1p() / width).ceil() as i64 } else { *amount }
+                };
+                let capped = capped_family(member).map(|family| keep_apart.then_some(family));
+                classes
+                    .entry((need.0.iter().zip(&floors).map(class).collect::<Vector>(), sites, capped))
+                    .or_default()
+                    .push(*member);
                 if classes.len() > most {
                     return None;
                 }
             }
             Some(classes.into_values().collect_vec())
         };
-        let classes = CLASS_WIDTHS.into_iter().find_map(|width| classify(width, MOST_ROWS));
-        let mut classes = classes.or_else(|| classify(0.0, usize::MAX)).unwrap_or_default();
-        classes.truncate(MOST_ROWS);
-        let differ = |members: &Vec<(usize, u32)>| !members.iter().map(|(item, _)| &items[*item].need).all_equal();
+        let classes = CLASS_WIDTHS.into_iter().find_map(|width| classify(width, MOST_ROWS)).unwrap_or_else(|| {
+            let mut classes = classify(WIDEST, usize::MAX).unwrap_or_default();
+            classes.sort_by_cached_key(|members| {
+                let sites = &items[members[0].item.0].sites;
+                (sites.count_ones(..), sites)
+            });
+            classes
+        });
+
+        let rows = classes.iter().map(|members| merged(items, members, keep_apart)).collect_vec();
+        let least = classes.iter().map(|members| least(items, members)).collect_vec();
         Self {
-            items: classes.iter().map(|members| merged(items, members)).collect(),
-            is_rounded: classes.iter().any(differ),
-            members: classes
-                .into_iter()
-                .map(|members| members.into_iter().map(|(i, n)| (n, Reverse(i))).collect())
-                .collect(),
+            active: rows.len().min(MOST_ROWS),
+            items: rows,
+            least,
+            members: classes.into_iter().map(BinaryHeap::from).collect(),
         }
     }
 
     pub fn members(&self, row: usize) -> impl Iterator<Item = usize> {
-        self.members[row].iter().map(|(_, Reverse(item))| *item)
+        self.members[row].iter().map(|member| member.item.0)
     }
 
     /// Whether enough is left of every row in `pattern`.
@@ -74,48 +124,63 @@ impl Rows {
     }
 
     /// Moves up to `wanted` members of a row into `load`, as many different ones as possible.
-    pub fn take(&mut self, row: usize, wanted: u32, load: &mut Load, problem: &Problem) -> u32 {
+    pub fn take(&mut self, row: usize, wanted: u32, load: &mut Load, problem: &Problem) {
         let heap = &mut self.members[row];
-        let (mut taken, mut passed) = (0, Vec::new());
-        let mut served: Vec<(u32, Reverse<usize>)> = Vec::new();
-        while taken < wanted {
-            let Some((left, Reverse(item))) = heap.pop() else {
+        let (mut taken, mut refusals) = (0, 0);
+        let (mut served, mut passed): (Vec<Member>, Vec<Member>) = (Vec::new(), Vec::new());
+        while taken < wanted && (refusals < MOST_REFUSALS || load.items.is_empty()) {
+            let Some(member) = heap.pop() else {
                 if served.is_empty() {
                     break;
                 }
                 heap.extend(served.drain(..));
                 continue;
             };
-            let fits = load.takes(item, &problem.items, &problem.bins).min(left);
+            let fits = load.takes(member.item.0, &problem.items, &problem.bins).min(member.left);
             let count = fits.min(if heap.is_empty() && served.is_empty() { wanted - taken } else { 1 });
-            load.add(item, count, &problem.items);
+            load.add(member.item.0, count, &problem.items);
             taken += count;
-            if left > count {
-                (if count == fits { &mut passed } else { &mut served }).push((left - count, Reverse(item)));
+            refusals += usize::from(count == 0);
+            if member.left > count {
+                let rest =
+                    Member { left_in_family: member.left_in_family - count, left: member.left - count, ..member };
+                (if count == fits { &mut passed } else { &mut served }).push(rest);
             }
         }
         heap.extend(served.into_iter().chain(passed));
         self.items[row].count -= taken;
-        taken
     }
 }
 
-fn merged(items: &[Item], members: &[(usize, u32)]) -> Item {
-    let first = &items[members[0].0];
-    let mut need = first.need.clone();
-    members.iter().for_each(|(item, _)| need.combine(&items[*item].need, i64::max));
-    let count: u32 = members.iter().map(|(_, count)| count).sum();
-    // With this few in each bin, there are enough bins to keep the copies of every member apart.
-    let bins_needed =
-        |(item, count): &(usize, u32)| count.div_ceil(items[*item].company.most_alike.unwrap_or(*count).max(1));
+fn least(items: &[Item], members: &[Member]) -> Vector {
+    let mut need = items[members[0].item.0].need.clone();
+    members.iter().for_each(|member| need.combine(&items[member.item.0].need, i64::min));
+    need
+}
+
+/// Rounded up.
+fn mean(items: &[Item], members: &[Member]) -> Vector {
+    let count: u128 = members.iter().map(|member| u128::from(member.left)).sum();
+    let total = |dimension: usize| -> u128 {
+        members.iter().map(|member| items[member.item.0].need.0[dimension] as u128 * u128::from(member.left)).sum()
+    };
+    (0..items[0].need.0.len()).map(|dimension| total(dimension).div_ceil(count.max(1)) as i64).collect()
+}
+
+fn merged(items: &[Item], members: &[Member], keep_apart: bool) -> Item {
+    let first = &items[members[0].item.0];
+    let count: u32 = members.iter().map(|member| member.left).sum();
+    let families = count_families(items, members.iter().map(|member| (member.item.0, member.left)));
+    // With this few in each bin, there are enough bins to keep the copies of every family apart.
+    let bins_needed = |member: &Member| {
+        let in_row = families[&family(items, member.item.0)];
+        in_row.div_ceil(items[member.item.0].company.most_alike.unwrap_or(in_row).max(1))
+    };
     let most_alike = match members {
         [_] => first.company.most_alike,
         _ => members.iter().map(bins_needed).max().filter(|bins| *bins > 1).map(|bins| count / bins),
     };
-    Item {
-        need,
-        count,
-        sites: first.sites.clone(),
-        company: Company { most_alike, shared: first.company.shared.clone() },
-    }
+    let shared = first.company.shared.clone().filter(|_| keep_apart);
+    let need = mean(items, members);
+    Item { need, count, sites: first.sites.clone(), company: Company { most_alike, shared } }
 }
