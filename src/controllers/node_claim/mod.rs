@@ -24,8 +24,10 @@ use crate::api::custom::{NodeClaim, NodeClaimStatus};
 use crate::model::ObjectKey;
 use crate::provider::Provider;
 
-/// `lastPodEventTime` is written at most this often.
-const POD_EVENT_STEP: Duration = Duration::from_secs(10);
+/// `lastPodEventTime` is written once a node's pods have been quiet for this long, so that filling it costs one write.
+const POD_EVENT_QUIET: Duration = Duration::from_secs(30);
+/// On a node that is never quiet, it trails by at most this much.
+const POD_EVENT_LAG: Duration = Duration::from_mins(3);
 
 /// One reconcile of one claim. Steps edit `status`, and it is written once at the end.
 struct Pass<'c> {
@@ -86,10 +88,12 @@ impl Pass<'_> {
 
     fn stamp_pod_event(&mut self) {
         let event = self.cx.pod_events.lock().get(&ObjectKey::global(self.claim.name())).copied().map(whole_seconds);
-        if let Some(event) = event
-            && self.status.last_pod_event_time.is_none_or(|last| between(last, event) >= POD_EVENT_STEP)
-        {
+        let Some(event) = event.filter(|event| Some(*event) > self.status.last_pod_event_time) else { return };
+        let wait = POD_EVENT_QUIET.saturating_sub(between(event, self.now));
+        if wait.is_zero() || self.status.last_pod_event_time.is_none_or(|last| between(last, event) >= POD_EVENT_LAG) {
             self.status.last_pod_event_time = Some(event);
+        } else {
+            self.wake_in(wait);
         }
     }
 

@@ -13,12 +13,14 @@ impl Batcher {
         self.0.notify_one();
     }
 
-    /// Returns when a batch closes, or after `patience` if there is no request at all.
-    pub async fn wait(&self, patience: Duration, idle: Duration, longest: Duration) {
-        if timeout(patience, self.0.notified()).await.is_ok() {
+    /// Returns true when a batch closes, and false after `patience` if there is no request at all.
+    pub async fn wait(&self, patience: Duration, idle: Duration, longest: Duration) -> bool {
+        let is_requested = timeout(patience, self.0.notified()).await.is_ok();
+        if is_requested {
             let end = Instant::now() + longest;
             while Instant::now() < end && timeout_at(end.min(Instant::now() + idle), self.0.notified()).await.is_ok() {}
         }
+        is_requested
     }
 }
 
@@ -37,7 +39,7 @@ mod tests {
             std::future::pending().await
         };
         let [patience, idle, longest] = [30, 1, 10].map(Duration::from_secs);
-        tokio::select! { () = requests => {}, () = batcher.wait(patience, idle, longest) => {} }
+        tokio::select! { () = requests => {}, _ = batcher.wait(patience, idle, longest) => {} }
         start.elapsed().as_millis()
     }
 

@@ -65,6 +65,11 @@ impl Ledger {
         }
     }
 
+    /// Whether the scheduler is still working through pods that were planned for.
+    pub fn is_landing(&self, now: Instant) -> bool {
+        self.last_landing.is_some_and(|last| now < last + LANDING_QUIET)
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -72,7 +77,7 @@ impl Ledger {
     /// Tells the snapshot what earlier plans chose, and for which pods nothing may be bought now.
     pub fn advise(&mut self, survey: &mut Survey, now: Instant) {
         self.entries.retain(|pod, _| survey.pods.contains_key(pod));
-        let is_landing = self.last_landing.is_some_and(|last| now < last + LANDING_QUIET);
+        let is_landing = self.is_landing(now);
         let snapshot = &mut survey.snapshot;
         for pending in &mut snapshot.pending {
             let Some(entry) = self.entries.get_mut(&pending.pod.key) else { continue };

@@ -24,6 +24,9 @@ use crate::state::Field;
 
 /// Waiting pods are planned for this often even if nothing that Joiner listens to has changed.
 const PERIOD: Duration = Duration::from_secs(10);
+/// While planned pods are landing, such a plan would only repeat the last, so it is put off for up to this long.
+const LONGEST_PERIOD: Duration = Duration::from_mins(1);
+const TICK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Buying {
@@ -33,15 +36,25 @@ pub(super) enum Buying {
 
 pub async fn run(cx: Arc<Context>) {
     cx.batcher.request();
+    let (mut last, mut period) = (Instant::now(), PERIOD);
     loop {
-        cx.batcher.wait(PERIOD, cx.settings.batch_idle, cx.settings.batch_max).await;
+        let is_requested = cx.batcher.wait(TICK, cx.settings.batch_idle, cx.settings.batch_max).await;
+        let is_landing = cx.ledger.lock().is_landing(Instant::now());
+        if is_landing {
+            // Pods that the scheduler has passed over get their turn as soon as it is done with the others.
+            period = TICK;
+        }
+        if !is_requested && last.elapsed() < if is_landing { LONGEST_PERIOD } else { period } {
+            continue;
+        }
         let state = &cx.state;
+        period = if is_landing { TICK } else { PERIOD };
         if !state.is_synced() {
-            cx.batcher.request();
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            period = TICK;
         } else if state.pods.has(&Field::Waiting) || state.claims.has(&Field::Deleting) {
             round(&cx).await;
         }
+        last = Instant::now();
     }
 }
 

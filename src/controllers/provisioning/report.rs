@@ -26,11 +26,15 @@ pub fn explain(cx: &Context, survey: &Survey, plan: &Plan) {
         let paused_after = cx.ledger.lock().paused_after(pod.key(), now);
         match (&*left.obstacle, paused_after) {
             (Obstacle::Withheld, Some(misses)) => cx.events.warning(&**pod, "BuyingPaused", mismatch(cx, pod, misses)),
-            (Obstacle::Withheld, None) => cx.batcher.request(),
+            (Obstacle::Withheld, None) => {}
             (obstacle, _) => {
                 cx.events.warning(&**pod, REASON, format!("No node is bought: {}", survey.reason(obstacle)))
             }
         }
+    }
+    // A scheduler that is still binding may not have come to the pod yet.
+    if cx.ledger.lock().is_landing(now) {
+        return;
     }
     for placement in &plan.placements {
         if let (Target::Existing(node), Some(pod)) = (&placement.target, survey.pods.get(&placement.pod.key))

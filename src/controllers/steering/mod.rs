@@ -21,7 +21,7 @@ use crate::planner::Target;
 use crate::state::Field;
 
 const POLL: Duration = Duration::from_millis(100);
-/// A wave closes once no further node has become ready for this long.
+/// A wave closes once no further node has become ready for this long, or for a quarter of its patience.
 const GATHERING_PAUSE: Duration = Duration::from_secs(2);
 
 /// A larger plan takes longer to join, and has more to lose by opening in parts.
@@ -44,6 +44,7 @@ async fn gather(cx: &Context) -> Vec<Name> {
     let start = Instant::now();
     let patience =
         (GATHERING_PAUSE + PATIENCE_PER_POD * cx.ledger.lock().len().min(100_000) as u32).min(LONGEST_PATIENCE);
+    let pause = GATHERING_PAUSE.max(patience / 4);
     let (mut size, mut grown) = (0, start);
     loop {
         let held = cx.state.nodes.by(&Field::Held).into_iter();
@@ -53,7 +54,7 @@ async fn gather(cx: &Context) -> Vec<Name> {
             (size, grown) = (wave.len(), Instant::now());
         }
         let starting = cx.state.claims.keys_by(&Field::Starting).len();
-        let is_complete = wave.len() >= starting || grown.elapsed() > GATHERING_PAUSE;
+        let is_complete = wave.len() >= starting || grown.elapsed() > pause;
 
         if wave.is_empty() || is_complete || start.elapsed() > patience {
             return wave;

@@ -1,8 +1,8 @@
 //! Launches and removes simulated machines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -11,13 +11,14 @@ use k8s_openapi::api::storage::v1::CSINode;
 use kube::api::{ApiResource, DeleteParams, PostParams};
 use kube::core::Request;
 use kube::{Api, Client, Resource, ResourceExt};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{CLASS_LABEL, FAKE_NODE, KwokCatalog};
 use crate::api::builtin::{NodeRecord, split_attach_limits};
 use crate::api::custom::{KWOKNodeClassSpec, NodeClaim, NodeClass};
 use crate::api::{Decode, Interner, Invalid, Raw, ResourceList, names};
-use crate::model::{InstanceType, Offering, Price, keys};
+use crate::model::{InstanceType, Name, Offering, Price, keys};
 use crate::provider::{Catalog, Machine, MachineRef, Order, Provider, ProviderError};
 
 const ID_PREFIX: &str = "kwok://";
@@ -29,6 +30,8 @@ const PRICE_LABEL: &str = "eks-node-viewer/instance-price";
 /// On a class: offerings to refuse, as `<type>`, `<type>/<zone>` or `*/<zone>` with commas between them.
 const SOLD_OUT: &str = "joiner.sh/kwok-sold-out";
 
+const WATCH_LAG: Duration = Duration::from_secs(10);
+
 /// The Nodes that Joiner's watch has seen.
 type Nodes = Box<dyn Fn() -> Vec<Arc<NodeRecord>> + Send + Sync>;
 
@@ -36,6 +39,8 @@ pub struct Kwok {
     catalog: KwokCatalog,
     client: Client,
     nodes: Nodes,
+    /// By provider ID, when its Node was made. The watch needs a moment to show it.
+    booted: Mutex<HashMap<Name, Instant>>,
 }
 
 impl From<kube::Error> for ProviderError {
@@ -69,7 +74,7 @@ fn is_sold_out(class: &NodeClass, instance_type: &InstanceType, offering: &Offer
 
 impl Kwok {
     pub fn new(catalog: KwokCatalog, client: Client, nodes: Nodes) -> Self {
-        Self { catalog, client, nodes }
+        Self { catalog, client, nodes, booted: Mutex::default() }
     }
 
     fn node_api(&self) -> Api<Raw> {
@@ -187,6 +192,9 @@ impl Provider for Kwok {
         if let Ok(wait) = Duration::try_from(boot_time.duration_since(Timestamp::now())) {
             return Ok(Some(wait));
         }
+        if self.booted.lock().get(provider_id).is_some_and(|time| time.elapsed() < WATCH_LAG) {
+            return Ok(Some(WATCH_LAG));
+        }
         let machine = Machine {
             provider_id: provider_id.clone(),
             image_id: None,
@@ -201,7 +209,11 @@ impl Provider for Kwok {
             capacity: status.capacity.parse("status.capacity").map_err(retry)?,
             allocatable: status.allocatable.parse("status.allocatable").map_err(retry)?,
         };
-        self.create_node(claim, &machine).await.map(|_| None)
+        self.create_node(claim, &machine).await?;
+        let mut booted = self.booted.lock();
+        booted.retain(|_, time| time.elapsed() < WATCH_LAG);
+        booted.insert(machine.provider_id, Instant::now());
+        Ok(None)
     }
 
     async fn exists(&self, machine: &MachineRef) -> Result<bool, ProviderError> {
