@@ -6,16 +6,19 @@ use crate::harness::*;
 
 const HOLD: &str = "joiner.sh/hold";
 
-/// Twelve small nodes hold these exactly, four in each zone, and only with one pod of each app on each.
-fn tight_batch(cluster: &Cluster) {
-    let apps = [("big", "1100m"), ("mid", "600m"), ("tiny", "300m")];
-    let apps = apps.map(|(app, cpu)| deployment(app, 12, cpu).with_spec(spreading(spread(app, ZONE))));
+/// Twelve small nodes hold these exactly, and only with one pod of each app on each.
+fn tight_batch(cluster: &Cluster, rules: fn(&str) -> Value) {
+    let apps = [("tiny", "300m"), ("mid", "600m"), ("big", "1100m")];
     cluster.create_all([
         &class(),
         &pool("default").with_spec(json!({"requirements": [one_of(INSTANCE_TYPE, &["small"])]})),
     ]);
-    cluster.create_all(apps.iter().rev());
+    cluster.create_all(&apps.map(|(app, cpu)| deployment(app, 12, cpu).with_spec(rules(app))));
     cluster.until_refused(36);
+}
+
+fn over_zones(app: &str) -> Value {
+    spreading(spread(app, ZONE))
 }
 
 fn until_all_run(cluster: &Cluster) {
@@ -24,18 +27,42 @@ fn until_all_run(cluster: &Cluster) {
 
 #[test]
 fn a_plan_with_no_slack_is_placed_as_planned() {
-    let cluster = Cluster::start();
-    tight_batch(&cluster);
-    let _joiner = cluster.joiner(&[]);
+    let mut cluster = Cluster::start();
+    tight_batch(&cluster, |_| json!({}));
+    // A scheduler that runs while the nodes open can overtake one of them, so only this way is the outcome exact.
+    cluster.scheduler = None;
+    let joiner = cluster.joiner(&[]);
+    wait_until("the nominations", || joiner.metric("joiner_nominations_total{event=\"made\"}") == 36.0);
+    wait_until("the nodes to open", || cluster.list("Node").iter().all(|node| node["spec"]["taints"].is_null()));
+    let places = |field: &str| cluster.list("Pod").iter().map(|pod| pod.pointer(field).cloned()).collect::<Vec<_>>();
+    let nominated = places("/status/nominatedNodeName");
+    assert!(places("/spec/nodeName").iter().all(Option::is_none));
+
+    cluster.start_scheduler();
     until_all_run(&cluster);
+    assert_eq!(
+        cluster.list("Pod").iter().map(|pod| pod.pointer("/spec/nodeName").cloned()).collect::<Vec<_>>(),
+        nominated
+    );
     assert_eq!(cluster.fleet(), ["small"; 12]);
+}
+
+#[test]
+fn a_running_scheduler_follows_a_plan_with_zone_spread() {
+    let cluster = Cluster::start();
+    tight_batch(&cluster, over_zones);
+    let joiner = cluster.joiner(&[]);
+    until_all_run(&cluster);
     wait_until("the holds to be lifted", || !cluster.list("Node").iter().any(|node| has_taint(node, HOLD)));
+    let followed = joiner.metric("joiner_nominations_total{event=\"followed\"}");
+    println!("{followed} of 36 pods are where they were nominated, on {} nodes", cluster.fleet().len());
+    assert!(followed >= 12.0);
 }
 
 #[test]
 fn without_steering_every_pod_still_runs() {
     let cluster = Cluster::start();
-    tight_batch(&cluster);
+    tight_batch(&cluster, over_zones);
     let joiner = cluster.joiner(&["--disable-steering"]);
     until_all_run(&cluster);
     assert!(joiner.logged("opened nodes").is_empty());

@@ -86,9 +86,10 @@ fn deleting_a_pool_removes_its_nodes_and_no_others() {
     let joiner = cluster.joiner(&[]);
     let doomed = pool("doomed").with(json!({"spec": {"weight": 10}}));
     let pinned = pod("pinned", "2").with_spec(json!({"nodeSelector": {NODE_POOL: "kept"}}));
-    cluster.create_all([&class(), &doomed, &pool("kept"), &deployment("web", 2, "2"), &pinned]);
-    cluster.until_running("web", 2);
+    cluster.create_all([&class(), &doomed, &pool("kept"), &pinned]);
     let pinned = cluster.until_running("pinned", 1).remove(0);
+    cluster.create(&deployment("web", 2, "2"));
+    cluster.until_running("web", 2);
     let in_doomed = |kind| cluster.list(kind).iter().filter(|each| label(each, NODE_POOL) == "doomed").count();
     assert_eq!(in_doomed("Node"), 2);
 

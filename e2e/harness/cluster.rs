@@ -14,6 +14,7 @@ const JOINER_USER: &str = "system:serviceaccount:kube-system:joiner";
 
 pub struct Cluster {
     api: Api,
+    pub scheduler: Option<Process>,
     servers: Vec<Process>,
     pub address: Ipv4Addr,
     /// Keeps other tests off this address.
@@ -44,11 +45,15 @@ impl Cluster {
         let mut cluster = Self::api_server(&["ServiceAccount"]);
         cluster.install_crds();
         cluster.create_all(&read_manifests(&in_project("config/rbac.yaml")));
-        let scheduler = cluster.component("kube-scheduler", &[]);
+        cluster.start_scheduler();
         // Without kubelets and CSI drivers, the attach controller would remove the attachments that tests make.
         let controllers = ["--controllers=*,-attachdetach", "--node-monitor-grace-period=24h"];
-        cluster.servers.extend([scheduler, cluster.component("kube-controller-manager", &controllers)]);
+        cluster.servers.push(cluster.component("kube-controller-manager", &controllers));
         cluster
+    }
+
+    pub fn start_scheduler(&mut self) {
+        self.scheduler = Some(self.component("kube-scheduler", &[]));
     }
 
     /// etcd and the API server alone.
@@ -120,7 +125,7 @@ impl Cluster {
         ] {
             wait_until("the API server", || api.call("GET", path, &Value::Null).is_ok());
         }
-        Self { api, servers, address, _reservation: reservation, folder }
+        Self { api, scheduler: None, servers, address, _reservation: reservation, folder }
     }
 
     /// `E2E_CRDS` names a folder with other CRDs, such as Karpenter's own.

@@ -96,3 +96,16 @@ fn a_preferred_anti_affinity_gives_way_to_a_limit() {
     plan(&[pool("default"), web.clone()]).assert_buys(&["small"; 3]);
     plan(&[pool("default").with(json!({"spec": {"limits": {"nodes": 1}}})), web]).assert_buys(&["small"]);
 }
+
+#[test]
+fn spread_replicas_get_different_nodes_only_where_that_is_cheap() {
+    let most_on_a_node = |others: u32| {
+        let plan = plan(&[pool("default"), spread_web(30, json!({})), deployment("other", others, "600m")]);
+        plan.nodes()
+            .iter()
+            .map(|node| items(&node["pods"]).iter().filter(|pod| text(pod).contains("web")).count())
+            .max()
+    };
+    assert_eq!(most_on_a_node(300), Some(1));
+    assert_eq!(most_on_a_node(0), Some(10));
+}

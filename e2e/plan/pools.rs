@@ -63,6 +63,8 @@ fn limits_are_spent_on_placing_the_most_pods() {
     limited(json!({"nodes": 2})).assert_buys(&["large", "medium"]);
     limited(json!({"nodes": 1})).assert_leaves(4, "limit on nodes");
     limited(json!({"cpu": "4200m"})).assert_leaves(16, "limit on cpu");
+    let limit = pool("default").with(json!({"spec": {"limits": {"cpu": "4200m"}}}));
+    assert_eq!(plan(&[limit, deployment("web", 4, "2")]).types(), ["small"; 2]);
     limited(json!({"cpu": 0})).assert_leaves(20, "limit on cpu");
     limited(json!({GPU: 0})).assert_buys(&["small"; 10]);
 }

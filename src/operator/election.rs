@@ -83,7 +83,7 @@ impl Election {
 
     /// Lets a successor start at once.
     pub async fn resign(&self) {
-        let release = async {
+        let release = async || {
             let mut lease = self.api.get(&self.name).await?;
             let spec = lease.spec.get_or_insert_default();
             if spec.holder_identity.take_if(|holder| *holder == self.identity).is_some() {
@@ -92,7 +92,9 @@ impl Election {
             }
             Ok::<(), kube::Error>(())
         };
-        if !matches!(timeout(CALL_DEADLINE, release).await, Ok(Ok(()))) {
+        // A renewal that was cut short can land between the read and the write, and make the first attempt fail.
+        let twice = async { release().await.is_ok() || release().await.is_ok() };
+        if timeout(CALL_DEADLINE, twice).await != Ok(true) {
             tracing::warn!(lease = self.name, "cannot release the Lease, so it will expire");
         }
     }

@@ -57,6 +57,28 @@ mod tests {
     use crate::api::{Decode, Interner};
 
     #[test]
+    fn of_the_replicas_of_a_zone_spread_only_one_is_nominated_for_a_node() {
+        let interner = Interner::default();
+        let seat = |(name, key, node): (&str, &str, &str)| {
+            let spread =
+                json!({"topologyKey": key, "maxSkew": 2, "labelSelector": {"matchLabels": {"app": name[..1]}}});
+            let pod = json!({"metadata": {"name": name, "labels": {"app": name[..1]}}, "spec": {"topologySpreadConstraints": [spread]}});
+            (Arc::new(PodRecord::decode(&pod.to_string(), &interner).unwrap()), node.into())
+        };
+        let (zone, host) = (keys::ZONE, keys::HOSTNAME);
+        let seats = [
+            ("a1", zone, "x"),
+            ("a2", zone, "x"),
+            ("a3", zone, "y"),
+            ("b1", zone, "x"),
+            ("c1", host, "x"),
+            ("c2", host, "x"),
+        ];
+        let kept = uncrowded(seats.map(seat).into());
+        assert_eq!(kept.iter().map(|(pod, _)| &*pod.key().name).collect_vec(), ["a1", "a3", "b1", "c1", "c2"]);
+    }
+
+    #[test]
     fn only_replicas_trade_places() {
         let interner = Interner::default();
         let place = |(name, app, version, node): (&str, &str, &str, &str)| {
