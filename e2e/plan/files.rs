@@ -127,6 +127,9 @@ fn a_bad_object_is_named_and_the_rest_is_planned() {
             "NodePool bad: spec.template.spec.nodeClassRef",
         ),
         (node("bad", "zone-a", "many"), "Node bad: status.allocatable.cpu"),
+        (bad().with(json!({"kind": "deployment"})), "object 4: kind"),
+        (bad().with(json!({"apiVersion": "Apps/v1"})), "Deployment: apiVersion"),
+        (bad().with(json!({"apiVersion": "extensions/v1beta1"})), "Deployment: apiVersion"),
         (json!("text"), "object 4: apiVersion"),
     ] {
         let run = try_plan(&catalog(), &[pool("default"), pod("web", "2"), object], &[]);

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::files::File;
+use crate::api::label_syntax;
 use crate::model::ObjectKey;
 
 /// Of the kinds that planning reads, those that live in no namespace.
@@ -21,6 +22,19 @@ const GLOBAL_KINDS: [&str; 10] = [
     "StorageClass",
     "CSINode",
     "VolumeAttachment",
+];
+
+const NAMESPACED_KINDS: [&str; 10] = [
+    "Pod",
+    "Deployment",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "CronJob",
+    "LimitRange",
+    "PersistentVolumeClaim",
 ];
 
 pub struct Document {
@@ -105,6 +119,7 @@ fn document(source: &str, mut body: Value, number: usize) -> Result<Document, St
         _ => Err(format!("{}: is missing, or is not text", pointer[1..].replace('/', "."))),
     };
     let (api_version, kind) = (text("/apiVersion")?, text("/kind")?);
+    check_type(&api_version, &kind)?;
     let generated = text("/metadata/generateName").map(|stem| format!("{stem}{number}"));
     let name = match text("/metadata/name").or_else(|missing| generated.map_err(|_| missing)) {
         Err(_) if api_version.starts_with("kustomize.config.k8s.io/") => String::new(),
@@ -122,6 +137,21 @@ fn document(source: &str, mut body: Value, number: usize) -> Result<Document, St
             .extend([("name".to_owned(), name.as_str().into()), ("namespace".to_owned(), namespace.as_str().into())]);
     }
     Ok(Document { source: source.to_owned(), api_version, kind, key: ObjectKey::new(namespace, name), body })
+}
+
+/// Unknown kinds are passed over, so a misspelt one would vanish from the plan without a word.
+fn check_type(api_version: &str, kind: &str) -> Result<(), String> {
+    let known = GLOBAL_KINDS.iter().chain(&NAMESPACED_KINDS).find(|known| known.eq_ignore_ascii_case(kind));
+    if known.is_some_and(|known| *known != kind)
+        || !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    {
+        return Err(format!("kind: {kind:?} is misspelt"));
+    }
+    let is_removed = known.is_some() && api_version.starts_with("extensions/");
+    if is_removed || !label_syntax::is_key(api_version) || api_version != api_version.to_lowercase() {
+        return Err(format!("{kind}: apiVersion: no server has {api_version:?}"));
+    }
+    Ok(())
 }
 
 /// To the API server, a null is a field that is not set.
