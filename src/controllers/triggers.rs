@@ -196,7 +196,8 @@ impl Triggers {
 
 /// Whether a node without a hold has just become ready or lost a taint, and so may be about to take pods.
 fn is_opening_unheld(old: &NodeRecord, new: &NodeRecord) -> bool {
-    !old.is_initialized()
+    new.is_registered()
+        && !old.is_initialized()
         && !old.has_taint(names::HOLD_TAINT)
         && new.is_ready
         && (!old.is_ready || new.taints.len() < old.taints.len())
