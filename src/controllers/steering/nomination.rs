@@ -68,7 +68,7 @@ fn has_place(pod: &Pod, allocatable: &Resources, others: &[Arc<PodRecord>]) -> b
     let mut used = Resources::default();
     others.iter().filter(|other| !other.is_finished()).for_each(|other| used.add(&other.pod.requests));
     resources::check(&pod.requests, &used, allocatable).is_ok()
-        && !others.iter().any(|other| other.is_waiting() && crowds(pod, &other.pod))
+        && !others.iter().any(|other| other.is_waiting() && (crowds(pod, &other.pod) || crowds(&other.pod, pod)))
 }
 
 #[cfg(test)]
