@@ -28,8 +28,7 @@ impl Observed {
     fn include(&mut self, allocatable: &Resources, limits: &AttachLimits) {
         for (name, amount) in allocatable.iter().filter(|(_, amount)| amount.is_positive()) {
             // A device that is missing on one node is broken there, and says nothing of the next node.
-            let is_device = matches!(name, ResourceName::Other(_)) && !name.is_huge_pages();
-            let pick = if is_device { std::cmp::max } else { std::cmp::min };
+            let pick = if name.is_device() { std::cmp::max } else { std::cmp::min };
             self.allocatable
                 .set(name.clone(), self.allocatable.listed(name).map_or(amount, |known| pick(known, amount)));
         }

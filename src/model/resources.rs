@@ -31,6 +31,10 @@ impl ResourceName {
         }
     }
 
+    pub fn is_device(&self) -> bool {
+        matches!(self, Self::Other(_)) && !self.is_huge_pages()
+    }
+
     pub fn is_huge_pages(&self) -> bool {
         self.as_str().starts_with("hugepages-")
     }

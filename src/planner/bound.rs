@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::batch::{Batch, Group};
 use super::market::{Market, SiteSet};
-use super::packing::resource_prices;
+use super::packing::{regions, resource_prices};
 use super::vector::Vector;
 use crate::model::Price;
 
@@ -21,12 +21,7 @@ struct Machine<'m> {
 /// `counts` has, for each group, how many of its pods need a new node.
 pub fn of(batch: &Batch<'_>, market: &Market<'_>, counts: &[u32]) -> Price {
     let demand = batch.groups.iter().zip(counts).filter(|(_, count)| **count > 0).collect_vec();
-    let mut regions: Vec<SiteSet> = Vec::new();
-    for sites in demand.iter().map(|(group, _)| &group.sites).unique() {
-        let mut region = sites.clone();
-        regions.extract_if(.., |other| !other.is_disjoint(sites)).for_each(|other| region.union_with(&other));
-        regions.push(region);
-    }
+    let regions = regions(demand.iter().map(|(group, _)| &group.sites).unique());
     let in_region = |region: &SiteSet| {
         let sizes = region.ones().flat_map(|site| market.sites[site].frontier().map(move |size| (site, size)));
         let machines = sizes.map(|(site, size)| Machine {

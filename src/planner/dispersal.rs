@@ -13,11 +13,13 @@ const SMALL_BATCH: u32 = 24;
 /// `is_spread` has an entry for each item.
 pub fn pack(problem: &Problem, is_spread: &[bool]) -> Vec<Load> {
     let could_meet = |item: &Item| item.count > 1 && item.company.most_alike != Some(1);
-    let mut apart = problem.clone();
-    let crowding = apart.items.iter_mut().zip(is_spread).filter(|(item, is_spread)| **is_spread && could_meet(item));
-    if crowding.map(|(item, _)| item.company.most_alike = Some(1)).count() == 0 {
+    let crowding: Vec<usize> =
+        (0..problem.items.len()).filter(|at| is_spread[*at] && could_meet(&problem.items[*at])).collect();
+    if crowding.is_empty() {
         return packing::pack(problem);
     }
+    let mut apart = problem.clone();
+    crowding.into_iter().for_each(|at| apart.items[at].company.most_alike = Some(1));
     let (free, apart) = std::thread::scope(|scope| {
         let apart = std::thread::Builder::new().spawn_scoped(scope, || packing::pack(&apart));
         (packing::pack(problem), apart.ok().and_then(|thread| thread.join().ok()))

@@ -15,7 +15,7 @@ use crate::controllers::provisioning::daemons;
 use crate::controllers::support::writer::{WriteError, Writer, unless_gone};
 use crate::controllers::support::{after, between};
 use crate::fit::runs_on;
-use crate::model::{Effect, Labels, Name, Node, Pod, ResourceName, keys};
+use crate::model::{Effect, Labels, Name, Node, Pod, keys};
 use crate::state::{Field, State};
 
 /// A node that is not ready by then may be waiting for something that the hold keeps out.
@@ -42,7 +42,7 @@ pub fn for_node(cx: &Context, claim: &NodeClaim, name: &Name, labels: &Labels, n
 /// A daemon that starts a node tolerates the taints of one that is starting. A device plugin need not.
 fn may_be_needed(daemon: &Pod, claim: &NodeClaim) -> bool {
     let requests = claim.spec.resources.requests.parse("").unwrap_or_default();
-    let needs_device = requests.iter().any(|(name, _)| matches!(name, ResourceName::Other(_)) && !name.is_huge_pages());
+    let needs_device = requests.iter().any(|(name, _)| name.is_device());
     let not_ready = Taint::new(names::NOT_READY_TAINT, Effect::NoSchedule);
     let mut starting = claim.spec.startup_taints.iter().chain([&not_ready]);
     needs_device || starting.any(|taint| taint.to_model().is_tolerated_by(&daemon.rules.tolerations))

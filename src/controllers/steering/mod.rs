@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 
 use super::context::Context;
 use super::provisioning::{self, Buying, Seat};
@@ -39,7 +39,7 @@ pub async fn run(cx: Arc<Context>) {
     }
 }
 
-/// The held nodes that could take pods, once their fellows have joined them .
+/// The held nodes that could take pods, once their fellows have joined them.
 async fn gather(cx: &Context) -> Vec<Name> {
     let start = Instant::now();
     let patience =
@@ -70,9 +70,7 @@ async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
     futures::stream::iter(0..seats.len()).for_each_concurrent(CONCURRENT_WRITES, |at| nominate(&seats[at])).await;
 
     // The first node to open wakes every pod, so nodes open in the order in which their pods will be tried.
-    let mut nodes: IndexMap<Name, usize> = IndexMap::new();
-    seats.iter().for_each(|(_, node)| *nodes.entry(node.clone()).or_default() += 1);
-    wave.into_iter().for_each(|node| _ = nodes.entry(node).or_default());
+    let nodes: IndexSet<Name> = seats.iter().map(|(_, node)| node.clone()).chain(wave).collect();
     let lift = async |node: Name| {
         if let Err(error) = hold::lift(&cx.state, &cx.steering_writer, &node).await {
             tracing::warn!(node = &*node, %error, "cannot lift a hold, and will try again");
@@ -80,7 +78,7 @@ async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
         }
     };
     let opened = nodes.len();
-    futures::stream::iter(nodes.into_keys()).for_each_concurrent(CONCURRENT_WRITES, lift).await;
+    futures::stream::iter(nodes).for_each_concurrent(CONCURRENT_WRITES, lift).await;
     tracing::info!(nodes = opened, pods = seats.len(), seconds = start.elapsed().as_secs_f64(), "opened nodes");
 }
 

@@ -15,6 +15,7 @@ mod simplex;
 
 use super::vector::Vector;
 pub use load::Load;
+pub use parts::regions;
 pub use problem::{Bin, Company, Headroom, Item, Problem, SharedLimits};
 use simplex::{Column, Simplex};
 

@@ -32,19 +32,29 @@ impl Part {
     }
 }
 
-pub fn split(problem: &Problem) -> Vec<Part> {
-    let site_sets = problem.items.iter().map(|item| &item.sites).unique().collect_vec();
+/// The unions of the sets that overlap.
+pub fn regions<'s>(site_sets: impl Iterator<Item = &'s FixedBitSet>) -> Vec<FixedBitSet> {
     let mut regions: Vec<FixedBitSet> = Vec::new();
-    for sites in &site_sets {
-        let mut region = (*sites).clone();
+    for sites in site_sets {
+        let mut region = sites.clone();
         regions.extract_if(.., |other| !other.is_disjoint(sites)).for_each(|other| region.union_with(&other));
         regions.push(region);
     }
+    regions
+}
+
+pub fn split(problem: &Problem) -> Vec<Part> {
+    let site_sets = problem.items.iter().map(|item| &item.sites).unique().collect_vec();
+
     let part = |region: FixedBitSet| Part {
         items: problem.items.iter().positions(|item| !item.sites.is_disjoint(&region)).collect(),
         bins: useful_bins(problem, &region, &site_sets),
     };
-    regions.into_iter().map(part).filter(|part| !part.items.is_empty() && !part.bins.is_empty()).collect()
+    regions(site_sets.iter().copied())
+        .into_iter()
+        .map(part)
+        .filter(|part| !part.items.is_empty() && !part.bins.is_empty())
+        .collect()
 }
 
 /// A bin is of no use if one that is as good stands at a site that takes all the same items.
