@@ -14,7 +14,7 @@ rules:
     resources: [pods, nodes, namespaces, limitranges, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments]
     verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -39,7 +39,7 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims/finalizers, nodepools/finalizers]
     verbs: [update]
-  # Registration, steering and drains.
+  # Registration, steering, drains and surges.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, patch, delete]
@@ -48,7 +48,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [delete]
+    verbs: [patch, delete]
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]

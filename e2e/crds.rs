@@ -111,13 +111,13 @@ fn the_server_accepts_refuses_and_defaults_as_with_karpenters_crds() {
     cases.extend(
         node_specs()
             .into_iter()
-            .flat_map(|(valid, spec)| [pool("a"), claim("a")].map(|base| (valid, base.with_spec(spec.clone())))),
+            .flat_map(|(valid, spec)| [bare_pool("a"), claim("a")].map(|base| (valid, base.with_spec(spec.clone())))),
     );
-    cases.extend(pool_specs().into_iter().map(|(valid, spec)| (valid, pool("a").with(json!({"spec": spec})))));
+    cases.extend(pool_specs().into_iter().map(|(valid, spec)| (valid, bare_pool("a").with(json!({"spec": spec})))));
     cases.retain(|(valid, object)| is_valid("POST", &collection(text(&object["kind"]), ""), object) != *valid);
     assert_eq!(cases, []);
 
-    let [pool, claim, class] = [pool("a"), claim("a"), class()].map(|object| cluster.create(&object));
+    let [pool, claim, class] = [bare_pool("a"), claim("a"), class()].map(|object| cluster.create(&object));
     let disruption = json!({"consolidateAfter": "0s", "consolidationPolicy": "WhenEmptyOrUnderutilized", "budgets": [{"nodes": "10%"}]});
     assert_eq!(pool["spec"]["disruption"], disruption);
     assert_eq!([&pool["spec"]["template"]["spec"]["expireAfter"], &claim["spec"]["expireAfter"]], ["720h"; 2]);
@@ -130,7 +130,7 @@ fn the_server_accepts_refuses_and_defaults_as_with_karpenters_crds() {
     ] {
         assert_eq!(is_valid("PATCH", &path_of(object), &json!({"spec": spec})), valid, "{spec}");
     }
-    let fixed = cluster.create(&crate::harness::pool("static").with(json!({"spec": {"replicas": 1}})));
+    let fixed = cluster.create(&bare_pool("static").with(json!({"spec": {"replicas": 1}})));
     cluster.call("PATCH", &(path_of(&fixed) + "/scale"), &json!({"spec": {"replicas": 4}})).unwrap();
     assert_eq!(cluster.get(&fixed)["spec"]["replicas"], 4);
 }

@@ -1,5 +1,6 @@
 //! A blocking client that speaks plain JSON, so that tests see what users see and not Joiner's own types.
 
+use futures::{AsyncBufReadExt, StreamExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tokio::runtime::Runtime;
@@ -116,6 +117,8 @@ impl Api {
             .await;
             let mut config = config.unwrap();
             config.proxy_url = None;
+            // A refused eviction is a 429, which tests want to see.
+            config.default_retry = false;
             Client::try_from(config).unwrap()
         });
         Self { client, runtime }
@@ -127,6 +130,19 @@ impl Api {
         let request = http::Request::builder().method(method).uri(path).header("content-type", content_type).body(body);
         let reply = self.runtime.block_on(self.client.request_text(request.unwrap()))?;
         Ok(serde_json::from_str(&reply).unwrap_or(reply.into()))
+    }
+
+    /// Calls `on_event` with each event of a watch, until it returns false or the server ends the watch.
+    pub fn watch(&self, path: &str, mut on_event: impl FnMut(Value) -> bool) {
+        let request = http::Request::get(path).body(Vec::new()).unwrap();
+        self.runtime.block_on(async {
+            let mut lines = std::pin::pin!(self.client.request_stream(request).await.unwrap().lines());
+            while let Some(Ok(line)) = lines.next().await {
+                if !on_event(serde_json::from_str(&line).unwrap()) {
+                    return;
+                }
+            }
+        });
     }
 
     pub fn try_create(&self, object: &Value) -> Result<Value, kube::Error> {

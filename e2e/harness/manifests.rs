@@ -6,6 +6,9 @@ pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const NODE_POOL: &str = "karpenter.sh/nodepool";
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const DISRUPTED: &str = "karpenter.sh/disrupted";
 pub const GPU: &str = "example.com/gpu";
 pub const DRIVER: &str = "disk.example.com";
 pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
@@ -41,7 +44,7 @@ pub fn one_of(key: &str, values: &[&str]) -> Value {
 
 /// `cpus` is what is left for pods.
 pub fn instance_type(name: &str, cpus: u32, price: f64) -> Value {
-    let offering = |zone| json!({"Price": price, "Requirements": [one_of(ZONE, &[zone]), one_of("karpenter.sh/capacity-type", &["on-demand"])]});
+    let offering = |zone| offering(zone, "on-demand", price);
     json!({
         "name": name, "architecture": "amd64", "operatingSystems": ["linux"], "offerings": ZONES.map(offering),
         "resources": {
@@ -65,9 +68,37 @@ fn class_ref() -> Value {
     json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"})
 }
 
-pub fn pool(name: &str) -> Value {
+/// With only the fields that are required.
+pub fn bare_pool(name: &str) -> Value {
     object("NodePool", name)
         .with(json!({"spec": {"template": {"spec": {"nodeClassRef": class_ref(), "requirements": []}}}}))
+}
+
+/// Its nodes are not consolidated.
+pub fn pool(name: &str) -> Value {
+    bare_pool(name).with(disruption(json!({"consolidateAfter": "Never"})))
+}
+
+/// A patch for a pool.
+pub fn disruption(fields: Value) -> Value {
+    json!({"spec": {"disruption": fields}})
+}
+
+/// A patch for a pool, whose nodes are then consolidated at once, within these budgets.
+pub fn consolidating(budgets: Value) -> Value {
+    disruption(json!({"consolidateAfter": "0s", "budgets": budgets}))
+}
+
+pub fn annotated(key: &str, value: &str) -> Value {
+    json!({"metadata": {"annotations": {key: value}}})
+}
+
+pub fn disruption_budget(app: &str, spec: Value) -> Value {
+    object("PodDisruptionBudget", app).with(json!({"spec": spec})).with(json!({"spec": {"selector": selecting(app)}}))
+}
+
+pub fn offering(zone: &str, capacity_type: &str, price: f64) -> Value {
+    json!({"Price": price, "Requirements": [one_of(ZONE, &[zone]), one_of(CAPACITY_TYPE, &[capacity_type])]})
 }
 
 pub fn claim(name: &str) -> Value {

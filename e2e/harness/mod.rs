@@ -2,6 +2,7 @@
 
 mod api;
 mod cluster;
+mod history;
 mod joiner;
 mod manifests;
 mod offline;
@@ -13,6 +14,8 @@ use std::time::{Duration, Instant};
 pub use api::*;
 pub use cluster::{Cluster, read_manifests};
 
+pub use history::{Moment, Recorder};
+pub use joiner::Joiner;
 pub use manifests::*;
 pub use offline::*;
 pub use process::Process;

@@ -2,6 +2,7 @@
 
 mod daemons;
 mod files;
+mod moves;
 mod neighbours;
 mod optimality;
 mod pools;

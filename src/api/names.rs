@@ -8,6 +8,8 @@ pub const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
 pub const DISRUPTED_TAINT: &str = "karpenter.sh/disrupted";
 /// Keeps pods off a new node until those that were planned for it have been nominated.
 pub const HOLD_TAINT: &str = "joiner.sh/hold";
+/// Asks the scheduler to place the successors of evicted pods elsewhere, if it can.
+pub const AVOID_TAINT: &str = "joiner.sh/avoid";
 pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 
 pub const DO_NOT_SYNC_TAINTS: &str = "karpenter.sh/do-not-sync-taints";
@@ -27,3 +29,13 @@ pub const PRICE: &str = "joiner.sh/price-per-hour";
 pub const NODE_COST: &str = "joiner.sh/node-cost-per-hour";
 /// On a pool: the most pods to plan onto a new node.
 pub const MAX_PODS: &str = "joiner.sh/max-pods-per-node";
+
+/// On a pool: what a consolidation must save, in place of the flag.
+pub const CONSOLIDATION_THRESHOLD: &str = "joiner.sh/consolidation-threshold";
+/// On a claim: the claims that it was bought to replace.
+pub const REPLACES: &str = "joiner.sh/replaces";
+/// On a Deployment or its pod template: start the successor before the pod is evicted.
+pub const SURGE_BEFORE_EVICTION: &str = "joiner.sh/surge-before-eviction";
+/// On a pod that waits for its successor: how to put it back.
+pub const SURGE: &str = "joiner.sh/surge";
+pub const POD_TEMPLATE_HASH: &str = "pod-template-hash";

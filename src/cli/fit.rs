@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::manifests::Inputs;
+use super::manifests::{Inputs, Loaded};
 use super::output::{self, Format};
-use crate::controllers::provisioning::Policies;
+use crate::controllers::survey::Policies;
 use crate::fit::{Applicant, Cluster, HostId, Profile, Rulebook, Volumes};
 use crate::model::{Name, PreferencePolicy, Snapshot};
 use crate::provider::kwok::KwokCatalog;
@@ -38,7 +38,7 @@ struct Verdict {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let (survey, errors) = options.inputs.survey(Arc::new(KwokCatalog::builtin()), Policies::default())?;
+    let Loaded { survey, errors, .. } = options.inputs.load(Arc::new(KwokCatalog::builtin()), Policies::default())?;
     output::show(&Report { verdicts: verdicts(&survey.snapshot) }, options.output, for_people)?;
     Ok(output::exit_code(&errors))
 }

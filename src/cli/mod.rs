@@ -1,6 +1,7 @@
 //! The command line.
 
 mod crds;
+mod disruption;
 mod fit;
 mod manifests;
 mod output;
@@ -19,7 +20,7 @@ use crate::operator;
 enum Command {
     /// Run the operator, against the cluster of KUBECONFIG or the one that it runs in
     Run(Box<operator::Options>),
-    /// Show the nodes that Joiner would buy for the pods in some manifests
+    /// Show the nodes that Joiner would buy for the pods in some manifests, and those that it would remove
     Plan(plan::Options),
     /// Show which Nodes in some manifests would take each waiting pod, and why the others would not
     Fit(fit::Options),

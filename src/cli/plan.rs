@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::disruption::Disruption;
 use super::manifests::Inputs;
 use super::output::{self, Format};
 use crate::api::ResourceList;
-use crate::controllers::provisioning::Survey;
-use crate::model::Name;
+use crate::controllers::survey::Survey;
+use crate::model::{Name, Pod};
 use crate::operator::PlanningOptions;
 use crate::planner::{self, Launch, Plan, Target};
 
@@ -38,13 +39,14 @@ struct Report {
     /// In an order in which the scheduler accepts them.
     placements: Vec<Placement>,
     unschedulable: Vec<Left>,
+    disruption: Disruption,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct NewNode {
+pub struct NewNode {
     node_pool: Name,
-    instance_type: Name,
+    pub instance_type: Name,
     zone: String,
     capacity_type: String,
     price_per_hour: f64,
@@ -55,7 +57,7 @@ struct NewNode {
 }
 
 #[derive(Serialize)]
-struct Placement {
+pub struct Placement {
     pod: String,
     #[serde(flatten)]
     place: Place,
@@ -69,6 +71,16 @@ enum Place {
     NodeClaim(usize),
 }
 
+impl Placement {
+    pub fn new(pod: &Pod, target: &Target) -> Self {
+        let place = match target {
+            Target::Existing(node) => Place::Node(node.clone()),
+            Target::New(index) => Place::NodeClaim(*index),
+        };
+        Self { pod: pod.key.to_string(), place }
+    }
+}
+
 #[derive(Serialize)]
 struct Left {
     pod: String,
@@ -80,21 +92,18 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     if let Some(failure) = catalog.failure() {
         anyhow::bail!("{failure}");
     }
-    let (survey, errors) = options.inputs.survey(Arc::new(catalog), options.planning.policies())?;
+    let policies = options.planning.policies();
+    let mut loaded = options.inputs.load(Arc::new(catalog), policies)?;
     let start = Instant::now();
-    let plan = planner::plan(&survey.snapshot);
-    output::show(&report(&survey, &plan, start.elapsed()), options.output, for_people)?;
-    Ok(output::exit_code(&errors))
+    let plan = planner::plan(&loaded.survey.snapshot);
+    let took = start.elapsed();
+    let disruption = Disruption::decide(&mut loaded, policies);
+    output::show(&report(&loaded.survey, &plan, took, disruption), options.output, for_people)?;
+    Ok(output::exit_code(&loaded.errors))
 }
 
-fn report(survey: &Survey, plan: &Plan, took: Duration) -> Report {
-    let placements = plan.placements.iter().map(|placement| Placement {
-        pod: placement.pod.key.to_string(),
-        place: match &placement.target {
-            Target::Existing(node) => Place::Node(node.clone()),
-            Target::New(index) => Place::NodeClaim(*index),
-        },
-    });
+fn report(survey: &Survey, plan: &Plan, took: Duration, disruption: Disruption) -> Report {
+    let placements = plan.placements.iter().map(|placement| Placement::new(&placement.pod, &placement.target));
     let left = plan
         .unschedulable
         .iter()
@@ -108,10 +117,11 @@ fn report(survey: &Survey, plan: &Plan, took: Duration) -> Report {
         node_claims: plan.launches.iter().map(new_node).collect(),
         placements: placements.collect(),
         unschedulable: left.chain(excused).collect(),
+        disruption,
     }
 }
 
-fn new_node(launch: &Launch) -> NewNode {
+pub fn new_node(launch: &Launch) -> NewNode {
     // The made-up hostname of a planned node means nothing to a reader.
     let labels = launch.node.labels.iter().filter(|(_, value)| **value != launch.node.name);
     NewNode {
@@ -166,5 +176,5 @@ fn for_people(report: &Report) -> String {
         let others = if pods.len() > 1 { format!(" and {} more", pods.len() - 1) } else { String::new() };
         text += &format!("\n{}{others}: {reason}\n", pods[0].pod);
     }
-    text
+    text + &report.disruption.for_people()
 }

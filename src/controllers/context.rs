@@ -1,7 +1,8 @@
 //! What all controllers share.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -9,13 +10,15 @@ use kube::Client;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::disruption::Notices;
 use super::inventory::Inventory;
 use super::metrics::Metrics;
 use super::node_pool::RegistrationHistory;
-use super::provisioning::{Batcher, Ledger, Policies};
+use super::provisioning::{Batcher, Ledger};
 use super::support::cooldown::Cooldowns;
 use super::support::events::Events;
 use super::support::writer::{CALL_DEADLINE, Writer};
+use super::survey::Policies;
 use crate::api::custom::NodeClassRef;
 use crate::model::{Name, ObjectKey};
 use crate::provider::{Catalog, Provider, ProviderError};
@@ -48,7 +51,7 @@ pub struct Context {
     pub(super) ledger: Mutex<Ledger>,
     /// Held from taking a snapshot until its plan is on record, so that no two plans spend the same room.
     pub(super) planning: tokio::sync::Mutex<()>,
-    /// Held during a launch that a pool's limits have not yet been charged for.
+    /// Held during a launch that takes a reserved machine, or that a pool's limits have not yet been charged for.
     pub(super) unplanned_launch: tokio::sync::Mutex<()>,
     /// By pool, with the reason for which the API server refused its claim.
     pub(super) benched_pools: Mutex<Cooldowns<Name, String>>,
@@ -59,6 +62,12 @@ pub struct Context {
     pub(super) evictions: Mutex<Cooldowns<Name, Option<String>>>,
     /// By claim: when a pod last came or left, until that is in its status.
     pub(super) pod_events: Mutex<HashMap<ObjectKey, Timestamp>>,
+    /// Since when this process has seen those events.
+    pub(super) leading_since: OnceLock<Timestamp>,
+    pub(super) notices: Mutex<Notices>,
+    pub(super) decision_wanted: AtomicBool,
+    /// By pod UID, surges that missed their deadline.
+    pub(super) failed_surges: Mutex<Cooldowns<Name>>,
 }
 
 impl Context {
@@ -76,7 +85,10 @@ impl Context {
             writer: Writer::new(clients.main),
             steering_writer: Writer::new(clients.steering),
             events: Events::default(),
-            inventory: Inventory::new(providers.iter().map(|provider| provider.clone() as Arc<dyn Catalog>).collect()),
+            inventory: Inventory::new(
+                providers.iter().map(|provider| provider.clone() as Arc<dyn Catalog>).collect(),
+                settings.policies.gates,
+            ),
             providers,
             batcher: Batcher::default(),
             ledger: Mutex::default(),
@@ -88,6 +100,10 @@ impl Context {
             registrations: RegistrationHistory::default(),
             evictions: Mutex::default(),
             pod_events: Mutex::default(),
+            leading_since: OnceLock::new(),
+            notices: Mutex::default(),
+            decision_wanted: AtomicBool::default(),
+            failed_surges: Mutex::default(),
         }
     }
 

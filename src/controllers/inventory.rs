@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::Gates;
 use crate::api::Invalid;
 use crate::api::builtin::NodeRecord;
 use crate::api::custom::{NodeClass, NodeClassRef};
@@ -68,8 +69,8 @@ impl Knowledge {
         }
     }
 
-    fn correct(&self, catalog: &Arc<[InstanceType]>) -> Arc<[InstanceType]> {
-        if self.sold_out.is_empty() && self.observed.is_empty() {
+    fn correct(&self, catalog: &Arc<[InstanceType]>, may_reserve: bool) -> Arc<[InstanceType]> {
+        if self.sold_out.is_empty() && self.observed.is_empty() && may_reserve {
             return catalog.clone();
         }
         // A type that has never run would look unlimited, and so draw all the pods with volumes.
@@ -85,6 +86,10 @@ impl Knowledge {
                 known.attach_limits = observed.attach_limits.clone().or(&known.attach_limits);
             }
             known.attach_limits = known.attach_limits.or(&lowest.attach_limits);
+            known
+                .offerings
+                .iter_mut()
+                .for_each(|offering| offering.available &= may_reserve || offering.reservation.is_none());
             for offering in known.offerings.iter_mut().filter(|_| !self.sold_out.is_empty()) {
                 offering.available &= !self.sold_out.contains_key(&(known.name.clone(), offering.labels.clone()));
             }
@@ -96,12 +101,13 @@ impl Knowledge {
 
 pub struct Inventory {
     catalogs: Vec<Arc<dyn Catalog>>,
+    may_reserve: bool,
     classes: Mutex<HashMap<NodeClassRef, Knowledge>>,
 }
 
 impl Inventory {
-    pub fn new(catalogs: Vec<Arc<dyn Catalog>>) -> Self {
-        Self { catalogs, classes: Mutex::default() }
+    pub fn new(catalogs: Vec<Arc<dyn Catalog>>, gates: Gates) -> Self {
+        Self { catalogs, may_reserve: gates.reserved_capacity, classes: Mutex::default() }
     }
 
     pub fn catalog(&self, class: &NodeClassRef) -> Option<&dyn Catalog> {
@@ -117,7 +123,7 @@ impl Inventory {
         if let Some([_, corrected]) = knowledge.corrected.as_ref().filter(|[source, _]| Arc::ptr_eq(source, &catalog)) {
             return Ok(corrected.clone());
         }
-        let corrected = knowledge.correct(&catalog);
+        let corrected = knowledge.correct(&catalog, self.may_reserve);
         knowledge.corrected = Some([catalog, corrected.clone()]);
         Ok(corrected)
     }

@@ -1,18 +1,23 @@
-//! The loops that carry decisions out: reconcilers for claims, pools and classes, provisioning, and clean-up.
+//! The loops that carry decisions out: reconcilers for claims, pools and classes, provisioning, disruption, and clean-up.
 
 mod context;
+pub mod disruption;
 mod drain;
 mod garbage;
+mod gates;
 pub mod inventory;
 pub mod metrics;
 mod node;
 mod node_claim;
 mod node_class;
 mod node_pool;
-pub mod provisioning;
+mod provisioning;
 mod simulated_kubelet;
+mod static_pool;
 mod steering;
 mod support;
+mod surge;
+pub mod survey;
 mod triggers;
 
 use std::sync::Arc;
@@ -21,7 +26,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 pub use self::context::{Clients, Context, Settings};
-pub use self::steering::hold::lift_all as lift_all_holds;
+pub use self::gates::Gates;
+
 use self::support::queue::Queue;
 pub use self::support::readiness::PoolProblem;
 use self::triggers::Triggers;
@@ -37,8 +43,11 @@ pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
     let (pools, pool_loop) = Queue::serve("nodepool", 4, cx, node_pool::reconcile);
     let (classes, class_loop) = Queue::serve("nodeclass", 4, cx, node_class::reconcile);
     let (nominations, nomination_loop) = Queue::serve("nomination", 32, cx, steering::nomination::reconcile);
+    let (surges, surge_loop) = Queue::serve("surge", 8, cx, surge::reconcile);
+    let (sizes, size_loop) = Queue::serve("static", 4, cx, static_pool::reconcile);
+    cx.leading_since.get_or_init(jiff::Timestamp::now);
     cx.ledger.lock().recover(&cx.state.claims.all());
-    Triggers { cx: cx.clone(), claims, nodes, pools, classes, nominations }.install();
+    Triggers { cx: cx.clone(), claims: claims.clone(), nodes, pools, sizes, classes, nominations, surges }.install();
 
     let mut tasks = vec![
         ("nodeclaim", claim_loop),
@@ -48,9 +57,17 @@ pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
         ("provisioning", provisioning::run(cx.clone()).boxed()),
         ("steering", steering::run(cx.clone()).boxed()),
         ("nomination", nomination_loop),
+        ("disruption", disruption::run(cx.clone(), claims).boxed()),
+        ("surge", surge_loop),
+        ("static", size_loop),
         ("garbage", garbage::run(cx.clone()).boxed()),
         ("events", support::events::send(cx.clone()).boxed()),
     ];
     tasks.extend(kubelet.map(|kubelet| simulated_kubelet::start(cx, kubelet)).into_iter().flatten());
     tasks
+}
+
+/// Leaves no node shut behind a Joiner that is stopping.
+pub async fn stop(cx: &Context) {
+    tokio::join!(steering::hold::lift_all(cx), disruption::undo_all(cx));
 }

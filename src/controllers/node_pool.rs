@@ -84,6 +84,10 @@ fn status(cx: &Context, pool: &NodePool, mut status: NodePoolStatus) -> NodePool
     );
     status.conditions.summarize(&[conditions::VALIDATION_SUCCEEDED, conditions::NODE_CLASS_READY], meta, now);
 
+    let settings = pool.disruption_rules().err();
+    let settings = settings.map_or(Verdict::True, |invalid| Verdict::no("DisruptionStopped", invalid));
+    status.conditions.set(conditions::DISRUPTION_SETTINGS_VALID, settings, meta, now);
+
     let class_generation = class.ok().and_then(|usable| usable.class.metadata.generation);
     let judged = status.conditions.get(conditions::NODE_REGISTRATION_HEALTHY).map(|health| health.observed_generation);
     let is_outdated = judged != Some(meta.generation) || status.node_class_observed_generation != class_generation;

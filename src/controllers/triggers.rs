@@ -1,6 +1,7 @@
 //! Connects changes in the state to the queues and loops that must react to them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -8,10 +9,10 @@ use jiff::Timestamp;
 use super::Context;
 use super::support::queue::Queue;
 use crate::api::builtin::{NodeRecord, Phase, PodRecord, VolumeAttachment};
-use crate::api::custom::{NodeClaim, NodeClassRef, NodePool};
+use crate::api::custom::{NodeClaim, NodeClassRef, NodePool, conditions};
 use crate::api::names;
 use crate::model::ObjectKey;
-use crate::state::{Change, Feed, Indexed, Store, mappers};
+use crate::state::{Change, Feed, Field, Indexed, Store, mappers};
 
 /// A pool's status sums all of its claims, so a burst of changes to them is taken together.
 const POOL_DELAY: Duration = Duration::from_secs(1);
@@ -21,6 +22,9 @@ pub struct Triggers {
     pub claims: Queue<ObjectKey>,
     pub nodes: Queue<ObjectKey>,
     pub pools: Queue<ObjectKey>,
+    /// The pools to scale.
+    pub sizes: Queue<ObjectKey>,
+    pub surges: Queue<ObjectKey>,
     pub classes: Queue<NodeClassRef>,
     pub nominations: Queue<ObjectKey>,
 }
@@ -45,7 +49,11 @@ impl Triggers {
                 .iter()
                 .for_each(|(key, _)| this.classes.add(mappers::class_ref(store.resource(), &key.name)));
         }
-        state.pools.all_keyed().into_iter().for_each(|(key, _)| this.pools.add(key));
+        for (key, _) in state.pools.all_keyed() {
+            this.pools.add(key.clone());
+            this.sizes.add(key);
+        }
+        state.pods.keys_by(&Field::Surging).into_iter().for_each(|pod| this.surges.add(pod));
         state.claims.all_keyed().into_iter().for_each(|(key, _)| this.claims.add(key));
         state.nodes.all_keyed().into_iter().for_each(|(key, _)| this.nodes.add(key));
     }
@@ -93,10 +101,14 @@ impl Triggers {
             cx.metrics.pod_started(pod);
         }
 
+        if new.is_some_and(|pod| pod.surge.is_some()) {
+            self.surges.add(change.key.clone());
+        }
+        for node in change.both().filter_map(PodRecord::shut_out_of) {
+            mappers::claims_for_node_name(&cx.state, node).into_iter().for_each(|claim| self.claims.add(claim));
+        }
         let Some(pod) = new.or(old) else { return };
-        let standing =
-            |pod: Option<&PodRecord>| pod.map(|pod| (pod.node_name.is_some(), pod.is_finished(), pod.pod.terminating));
-        let came_or_left = new.is_some() && standing(old) != standing(new) && !pod.is_node_bound();
+        let came_or_left = old.is_some_and(PodRecord::is_movable) != new.is_some_and(PodRecord::is_movable);
         for claim in mappers::claims_for_pod(&cx.state, pod) {
             if came_or_left {
                 cx.pod_events.lock().insert(claim.clone(), Timestamp::now());
@@ -155,6 +167,13 @@ impl Triggers {
             cx.state.nodes_of(old).iter().for_each(|node| self.nodes.add(node.key()));
             cx.sweep_wanted.notify_one();
         }
+        let could_go = |claim: &NodeClaim| [conditions::DRIFTED, conditions::CONSOLIDATABLE].map(|kind| claim.is(kind));
+        if new.is_some_and(|new| could_go(new) > old.map(could_go).unwrap_or_default()) {
+            cx.decision_wanted.store(true, Ordering::Relaxed);
+        }
+        if old.map(NodeClaim::is_deleting) != new.map(NodeClaim::is_deleting) {
+            change.both().filter_map(mappers::pool_for_claim).for_each(|pool| self.sizes.add(pool));
+        }
         let is_capacity = |claim: Option<&NodeClaim>| claim.is_some_and(|claim| !claim.is_deleting());
         if is_capacity(old) && !is_capacity(new) {
             cx.batcher.request();
@@ -163,6 +182,7 @@ impl Triggers {
 
     fn on_pool(&self, change: &Change<NodePool>) {
         self.pools.add(change.key.clone());
+        self.sizes.add(change.key.clone());
         // Status changes are left out, or each would wake every claim of the pool.
         let identity = |pool: &Option<Arc<NodePool>>| {
             pool.as_ref()
@@ -173,6 +193,7 @@ impl Triggers {
                 .into_iter()
                 .for_each(|claim| self.claims.add(claim));
             self.cx.batcher.request();
+            self.cx.decision_wanted.store(true, Ordering::Relaxed);
         }
     }
 

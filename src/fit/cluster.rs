@@ -102,6 +102,15 @@ impl<'a> Cluster<'a> {
         HostId(self.hosts.len() - 1)
     }
 
+    /// Takes back the last [`open`](Self::open). Only its daemons may be left on that node.
+    pub fn close_last(&mut self) {
+        if let Some(host) = self.hosts.pop() {
+            let (host, counters) = self.preview(host.node.into_owned());
+            self.topology.erase(&counters, &host.location);
+            self.topology.remove_node(&host.location);
+        }
+    }
+
     /// Makes a node that is only planned larger or smaller.
     pub fn resize(&mut self, id: HostId, allocatable: &Resources, attach_limits: &AttachLimits) {
         let node = self.hosts[id.0].node.to_mut();
@@ -154,12 +163,27 @@ impl<'a> Cluster<'a> {
     /// Places the pod if it fits.
     pub fn place(&mut self, pod: Applicant<'_>, id: HostId) -> Result<(), Refusal> {
         self.check(pod, id)?;
-        let host = &mut self.hosts[id.0];
-        let chosen = volume_binding::choose(pod.volumes, &host.node, &self.bindings)?;
+        let chosen = volume_binding::choose(pod.volumes, &self.host(id).node, &self.bindings)?;
         self.bindings.extend(chosen);
+        self.put(pod, id);
+        Ok(())
+    }
+
+    /// Puts a pod on a node without asking, as when it is there already.
+    pub fn put(&mut self, pod: Applicant<'_>, id: HostId) {
+        let host = &mut self.hosts[id.0];
         self.exclusive_in_use.extend(pod.volumes.exclusive.iter().cloned());
         host.charge(pod.requests, &pod.profile.rules, &pod.volumes.disks);
         self.topology.record(&pod.profile.counted_in, &host.location);
-        Ok(())
+    }
+
+    /// Takes a pod off the node that it is on.
+    pub fn lift(&mut self, pod: Applicant<'_>, id: HostId) {
+        let host = &mut self.hosts[id.0];
+        for claim in &pod.volumes.exclusive {
+            self.exclusive_in_use.remove(claim);
+        }
+        host.discharge(pod.requests, &pod.profile.rules, &pod.volumes.disks);
+        self.topology.erase(&pod.profile.counted_in, &host.location);
     }
 }

@@ -47,9 +47,26 @@ pub struct Offering {
     pub labels: Labels,
     pub price: Price,
     pub available: bool,
+    pub reservation: Option<Reservation>,
+}
+
+/// Machines that are set aside. Several offerings can draw on the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reservation {
+    pub id: Name,
+    /// In a catalog, how many there are. In a pool, how many of those no claim has taken.
+    pub count: u32,
 }
 
 impl Offering {
+    /// Takes `count` machines off the reservation, if the offering draws on it.
+    pub fn take_reserved(&mut self, id: &str, count: u32) {
+        if let Some(reservation) = self.reservation.as_mut().filter(|reservation| *reservation.id == *id) {
+            reservation.count = reservation.count.saturating_sub(count);
+            self.available &= reservation.count > 0;
+        }
+    }
+
     pub fn zone(&self) -> &str {
         self.labels.get(keys::ZONE).unwrap_or_default()
     }
@@ -84,6 +101,13 @@ impl InstanceType {
     /// Whether the machine decides this label.
     pub fn sets_label(&self, key: &str) -> bool {
         self.labels.contains(key) || self.offerings.iter().any(|offering| offering.labels.contains(key))
+    }
+
+    /// The offerings that a node with these labels can have been bought through.
+    pub fn offerings_of<'a>(&'a self, node: &Labels) -> impl Iterator<Item = &'a Offering> {
+        self.offerings
+            .iter()
+            .filter(|offering| offering.labels.iter().all(|(key, value)| node.value(key) == Some(value)))
     }
 
     pub fn node_labels(&self, offering: &Offering) -> Labels {

@@ -10,6 +10,9 @@ pub const REGION: &str = "topology.kubernetes.io/region";
 pub const ARCH: &str = "kubernetes.io/arch";
 pub const OS: &str = "kubernetes.io/os";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
+/// A value of [`CAPACITY_TYPE`].
+pub const SPOT: &str = "spot";
+
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 

@@ -1,5 +1,7 @@
 //! Plain values that describe a cluster. Nothing here knows Kubernetes' wire format, a client or a clock.
 
+mod budget;
+mod fleet;
 mod instance_type;
 pub mod keys;
 mod labels;
@@ -14,7 +16,9 @@ mod snapshot;
 mod storage;
 mod taints;
 
-pub use instance_type::{InstanceType, Offering, Price};
+pub use budget::{Allowance, Budget, Reason, Window};
+pub use fleet::{Candidate, Consolidation, Fleet, Terms};
+pub use instance_type::{InstanceType, Offering, Price, Reservation};
 pub use labels::Labels;
 pub use node::{Node, NodeStage};
 pub use pod::{HostPort, ObjectKey, Pod, PodRules, PodTerm, Preference, Spread};

@@ -106,6 +106,10 @@ impl Resources {
         self.merge(other, |own, amount| own.unwrap_or_default() + amount);
     }
 
+    pub fn subtract(&mut self, other: &Self) {
+        self.merge(other, |own, amount| own.unwrap_or_default() - amount);
+    }
+
     pub fn raise_to(&mut self, other: &Self) {
         self.merge(other, |own, amount| own.map_or(amount, |own| own.max(amount)));
     }

@@ -26,7 +26,7 @@ use crate::provider::kwok::{Kubelet, Kwok};
 use crate::provider::{Catalog, Provider};
 use crate::state::{self, State};
 
-/// Lifting holds and releasing the Lease together stay well inside a pod's default grace period.
+/// Lifting taints and releasing the Lease together stay well inside a pod's default grace period.
 const LIFT_DEADLINE: Duration = Duration::from_secs(8);
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
@@ -45,9 +45,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
 async fn operate(options: &Options) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
-    if !options.feature_gates.enabled.is_empty() {
-        tracing::warn!(gates = options.feature_gates.enabled.join(","), "these feature gates have no effect");
-    }
+
     let client = clients::connect().await?;
     let cx = wire(options, &client);
     let mut services = Loops::default();
@@ -69,10 +67,10 @@ async fn operate(options: &Options) -> anyhow::Result<()> {
 
     let has_led = !controllers.0.is_empty();
     controllers.0.shutdown().await;
-    // After a failure another process may lead already, and the holds are then its own.
+    // After a failure another process may lead already, and the taints are then its own.
     if outcome.is_ok() {
         if has_led {
-            tokio::time::timeout(LIFT_DEADLINE, controllers::lift_all_holds(&cx)).await.ok();
+            tokio::time::timeout(LIFT_DEADLINE, controllers::stop(&cx)).await.ok();
         }
         if let Some(election) = election {
             election.resign().await;

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueEnum};
 
+use crate::api::custom::parse_threshold;
 use crate::api::parse_duration;
-use crate::controllers::provisioning::Policies;
+use crate::controllers::Gates;
+use crate::controllers::survey::Policies;
 use crate::model::{MinValuesPolicy, PreferencePolicy};
 use crate::provider::kwok::KwokCatalog;
 
@@ -74,10 +76,6 @@ pub struct Options {
     #[arg(long, env, default_value = "stderr", value_delimiter = ',')]
     pub log_error_output_paths: Vec<String>,
 
-    /// Karpenter's gates, as Name=true or Name=false with commas between them
-    #[arg(long, env, default_value = "", hide_default_value = true, value_parser = FeatureGates::parse)]
-    pub feature_gates: FeatureGates,
-
     #[command(flatten)]
     _inert: InertOptions,
 }
@@ -94,6 +92,12 @@ pub struct PlanningOptions {
     /// Whether minValues may be given up for a pod that would otherwise wait
     #[arg(long, env, default_value = "Strict")]
     min_values_policy: MinValues,
+    /// What a consolidation must save for each pod that it evicts, as a share of what an average pod of the pool costs
+    #[arg(long, env, default_value = "0.1", value_parser = threshold)]
+    consolidation_threshold: f64,
+    /// Karpenter's gates, as Name=true or Name=false with commas between them
+    #[arg(long, env, default_value = "", hide_default_value = true)]
+    feature_gates: Gates,
 }
 
 /// Accepted so that Karpenter's Deployment starts unchanged.
@@ -135,23 +139,8 @@ enum MinValues {
     BestEffort,
 }
 
-#[derive(Clone)]
-pub struct FeatureGates {
-    pub enabled: Vec<String>,
-}
-
-impl FeatureGates {
-    fn parse(text: &str) -> Result<Self, String> {
-        let mut enabled = Vec::new();
-        for gate in text.split(',').map(str::trim).filter(|gate| !gate.is_empty()) {
-            match gate.split_once('=').map(|(name, value)| (name.trim(), value.trim().to_lowercase().parse())) {
-                Some((name, Ok(true))) => enabled.push(name.to_owned()),
-                Some((_, Ok(false))) => {}
-                _ => return Err(format!("{gate:?} is not Name=true or Name=false")),
-            }
-        }
-        Ok(Self { enabled })
-    }
+fn threshold(text: &str) -> Result<f64, &'static str> {
+    parse_threshold(text).ok_or("it is not a number from 0 up")
 }
 
 fn batch_duration(text: &str) -> Result<Duration, String> {
@@ -161,6 +150,8 @@ fn batch_duration(text: &str) -> Result<Duration, String> {
 impl PlanningOptions {
     pub fn policies(&self) -> Policies {
         Policies {
+            gates: self.feature_gates,
+            consolidation_threshold: self.consolidation_threshold,
             preferences: match self.preference_policy {
                 Preferences::Respect => PreferencePolicy::Respect,
                 Preferences::Ignore => PreferencePolicy::Ignore,

@@ -85,7 +85,7 @@ impl<'p, 'a> Draft<'p, 'a> {
             return node.load.plus(&self.batch.groups[member.0].need);
         }
         let attached = &self.cluster.host(node.host).disks;
-        let new_disks = pod.volumes.disks.iter().filter(|disk| !attached.contains(disk));
+        let new_disks = pod.volumes.disks.iter().filter(|disk| !attached.contains_key(disk));
         node.load.plus(&self.market.dimensions.need(pod.requests, new_disks))
     }
 

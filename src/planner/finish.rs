@@ -146,6 +146,7 @@ fn launches(
             },
             requests: cluster.host(HostId(snapshot.nodes.len() + number)).requested.clone(),
             min_values_relaxed,
+            ceiling: None,
             menu: menu.clone(),
             load: new.load.clone(),
         }

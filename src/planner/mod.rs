@@ -6,6 +6,7 @@ mod batch;
 mod bound;
 mod bulk;
 mod dispersal;
+pub mod disruption;
 mod domains;
 mod draft;
 mod existing;
@@ -16,6 +17,7 @@ mod obstacles;
 mod one_by_one;
 mod packing;
 mod plan;
+mod tariff;
 mod vector;
 
 pub use obstacles::Obstacle;

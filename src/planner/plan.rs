@@ -56,6 +56,8 @@ pub struct Launch {
     /// What its pods and daemons request.
     pub requests: Resources,
     pub min_values_relaxed: bool,
+    /// The most that a fall-back may cost, if the node is bought to save money.
+    pub ceiling: Option<Price>,
     pub(super) menu: Arc<Menu>,
     pub(super) load: Vector,
 }
@@ -63,7 +65,12 @@ pub struct Launch {
 impl Launch {
     /// Every type that holds the node's pods, the cheapest first.
     pub fn instance_types(&self) -> impl Iterator<Item = &Name> {
-        self.menu.holding(&self.load).map(|entry| &entry.name)
+        self.priced_types().map(|(name, _)| name)
+    }
+
+    pub(super) fn priced_types(&self) -> impl Iterator<Item = (&Name, Price)> {
+        let entries = self.menu.holding(&self.load).map(|entry| (&entry.name, entry.price));
+        entries.take_while(|(_, price)| self.ceiling.is_none_or(|ceiling| *price <= ceiling))
     }
 
     /// For zone, capacity type and the like, the values that would do as well as the planned one.

@@ -89,10 +89,22 @@ impl From<&NodeClaim> for MachineRef {
     }
 }
 
+/// A Node that has had this condition for this long is beyond healing by itself.
+pub struct RepairPolicy {
+    pub condition: &'static str,
+    pub status: &'static str,
+    pub patience: Duration,
+}
+
 #[async_trait]
 pub trait Provider: Catalog {
     /// For logs and metrics.
     fn name(&self) -> &'static str;
+
+    /// Whether a machine launched from `class` now would differ from the claim's.
+    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool;
+
+    fn repair_policies(&self) -> &'static [RepairPolicy];
 
     /// A claim gets one machine however often this is called, across restarts too: if it has one, that one is returned.
     async fn launch(&self, order: Order<'_>) -> Result<Machine, ProviderError>;

@@ -2,8 +2,8 @@
 
 use crate::api::Decode;
 use crate::api::builtin::{
-    CsiNode, DisruptionBudget, LimitRange, Namespace, NodeRecord, PodRecord, RuntimeClass, StorageClassRecord,
-    VolumeAttachment, Workload,
+    CsiNode, Deployment, DisruptionBudget, LimitRange, Namespace, NodeRecord, PodRecord, RuntimeClass,
+    StorageClassRecord, VolumeAttachment, Workload,
 };
 use crate::api::custom::conditions;
 use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodePool};
@@ -26,6 +26,16 @@ pub enum Field {
     Starting,
     /// Nodes with Joiner's hold taint.
     Held,
+    /// Nodes with a taint that moves put on and take off.
+    Marked,
+    /// Claims with the condition `Drifted`.
+    Drifted,
+    /// Pods of the owner with this API path, daemons aside.
+    Owner(Name),
+    /// Daemons that the scheduler has found no room for on this node.
+    ShutOutOf(Name),
+    /// Pods that have left their ReplicaSet to wait for a successor.
+    Surging,
 }
 
 pub trait Indexed: Decode {
@@ -42,6 +52,11 @@ impl Indexed for PodRecord {
             .into_iter()
             .chain(self.is_waiting().then_some(Field::Waiting))
             .chain(self.nominated_node.clone().filter(|_| self.is_waiting()).map(Field::NominatedFor))
+            .chain(
+                (!self.is_node_bound() && !self.owner_path.is_empty()).then(|| Field::Owner(self.owner_path.clone())),
+            )
+            .chain(self.shut_out_of().cloned().map(Field::ShutOutOf))
+            .chain(self.surge.is_some().then_some(Field::Surging))
             .collect()
     }
 }
@@ -49,7 +64,9 @@ impl Indexed for PodRecord {
 impl Indexed for NodeRecord {
     fn fields(&self) -> Vec<Field> {
         let held = self.has_taint(names::HOLD_TAINT).then_some(Field::Held);
-        self.provider_id.clone().map(Field::ProviderId).into_iter().chain(held).collect()
+        let marked =
+            (self.has_taint(names::DISRUPTED_TAINT) || self.has_taint(names::AVOID_TAINT)).then_some(Field::Marked);
+        self.provider_id.clone().map(Field::ProviderId).into_iter().chain(held).chain(marked).collect()
     }
 }
 
@@ -60,6 +77,7 @@ impl Indexed for NodeClaim {
             self.pool_name().map(|pool| Field::Pool(pool.into())),
             Some(Field::Class(self.spec.node_class_ref.clone())),
             self.is_deleting().then_some(Field::Deleting),
+            self.is(conditions::DRIFTED).then_some(Field::Drifted),
             (!self.is_deleting() && !self.is(conditions::INITIALIZED)).then_some(Field::Starting),
         ];
         fields.into_iter().flatten().collect()
@@ -80,12 +98,13 @@ impl Indexed for VolumeAttachment {
 
 impl Indexed for DisruptionBudget {
     fn fields(&self) -> Vec<Field> {
-        vec![Field::Namespace(self.namespace.clone())]
+        vec![Field::Namespace(self.key.namespace.clone())]
     }
 }
 
 impl Indexed for NodeClass {}
 impl Indexed for Workload {}
+impl Indexed for Deployment {}
 impl Indexed for Namespace {}
 impl Indexed for LimitRange {}
 impl Indexed for RuntimeClass {}

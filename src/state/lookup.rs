@@ -1,13 +1,13 @@
-//! Between claims and Nodes, which are matched by provider ID alone.
+//! From one object to those that belong to it. Claims and Nodes are matched by provider ID alone.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::{Field, State};
-use crate::api::builtin::NodeRecord;
+use crate::api::builtin::{DisruptionBudget, NodeRecord};
 use crate::api::custom::NodeClaim;
-use crate::model::Name;
+use crate::model::{Name, Pod};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NodeLookupError {
@@ -32,6 +32,13 @@ impl State {
                 Err(NodeLookupError::Duplicate { provider_id, nodes: nodes.iter().map(|n| n.name.clone()).collect() })
             }
         }
+    }
+
+    /// The PodDisruptionBudgets whose selectors match the pod.
+    pub fn budgets_of(&self, pod: &Pod) -> Vec<Arc<DisruptionBudget>> {
+        let mut budgets = self.budgets.by(&Field::Namespace(pod.key.namespace.clone()));
+        budgets.retain(|budget| budget.covers(pod));
+        budgets
     }
 
     pub fn claims_of(&self, node: &NodeRecord) -> Vec<Arc<NodeClaim>> {

@@ -17,8 +17,8 @@ pub use self::store::{Change, Feed, Store};
 pub use self::watch::follow;
 use crate::api::Interner;
 use crate::api::builtin::{
-    CsiNode, DisruptionBudget, LimitRange, Namespace, NodeRecord, PodRecord, RuntimeClass, StorageClassRecord,
-    VolumeAttachment, Workload,
+    CsiNode, Deployment, DisruptionBudget, LimitRange, Namespace, NodeRecord, PodRecord, RuntimeClass,
+    StorageClassRecord, VolumeAttachment, Workload,
 };
 use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodePool};
 use crate::model::{Claim, ObjectKey, Volume};
@@ -32,6 +32,7 @@ pub struct State {
     /// One store for each kind that a provider serves.
     pub classes: Vec<Store<NodeClass>>,
     pub daemon_sets: Store<Workload>,
+    pub deployments: Store<Deployment>,
     pub budgets: Store<DisruptionBudget>,
     pub namespaces: Store<Namespace>,
     pub limit_ranges: Store<LimitRange>,
@@ -56,6 +57,7 @@ impl State {
             pools: store::<NodePool, _>(interner),
             classes: class_kinds.into_iter().map(|kind| Store::new(kind, interner.clone())).collect(),
             daemon_sets: store::<apps::v1::DaemonSet, _>(interner),
+            deployments: store::<apps::v1::Deployment, _>(interner),
             budgets: store::<policy::v1::PodDisruptionBudget, _>(interner),
             namespaces: store::<core::v1::Namespace, _>(interner),
             limit_ranges: store::<core::v1::LimitRange, _>(interner),
@@ -71,12 +73,13 @@ impl State {
 
     /// Every store, without its record type.
     pub fn feeds(&self) -> impl Iterator<Item = &dyn Feed> {
-        let fixed: [&dyn Feed; 14] = [
+        let fixed: [&dyn Feed; 15] = [
             &self.pods,
             &self.nodes,
             &self.claims,
             &self.pools,
             &self.daemon_sets,
+            &self.deployments,
             &self.budgets,
             &self.namespaces,
             &self.limit_ranges,

@@ -1,45 +1,71 @@
-//! A PodDisruptionBudget. The Eviction API judges evictions; Joiner only needs to know which are hopeless.
+//! A PodDisruptionBudget, and the Eviction API's verdict on it. That API has the last word.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 
 use super::meta::Object;
 use super::selectors::LabelSelector;
+use super::{Phase, PodRecord};
 use crate::api::{Decode, Interner, Invalid, from_json};
-use crate::model::{Name, Pod, Requirements};
+use crate::model::{ObjectKey, Pod, Requirements};
 
 #[derive(Debug)]
 pub struct DisruptionBudget {
-    pub namespace: Name,
+    pub key: ObjectKey,
     selector: Option<Requirements>,
     /// No number of healthy pods would let one be evicted.
     pub never_allows: bool,
+    has_room: bool,
+    /// Whether a pod that is not Ready may go without using the budget.
+    lets_unready_go: bool,
 }
 
 impl DisruptionBudget {
+    /// The Eviction API does not look at budgets for a pod that has not started or is over.
+    pub fn applies_to(pod: &PodRecord) -> bool {
+        pod.phase != Phase::Pending && !pod.is_finished() && pod.deleted_by.is_none()
+    }
+
     pub fn covers(&self, pod: &Pod) -> bool {
-        self.namespace == pod.key.namespace
+        self.key.namespace == pod.key.namespace
             && self.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
     }
+
+    pub fn allows(&self, pod: &PodRecord) -> bool {
+        self.has_room || (self.lets_unready_go && !pod.is_ready)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    selector: Option<LabelSelector>,
+    min_available: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
+    unhealthy_pod_eviction_policy: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    disruptions_allowed: i64,
+    current_healthy: i64,
+    desired_healthy: i64,
 }
 
 impl Decode for DisruptionBudget {
     fn decode(json: &str, _: &Interner) -> Result<Self, Invalid> {
-        #[derive(Default, Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Spec {
-            selector: Option<LabelSelector>,
-            min_available: Option<IntOrString>,
-            max_unavailable: Option<IntOrString>,
-        }
-
-        let Object::<Spec> { metadata, spec, .. } = from_json(json)?;
+        let Object::<Spec, Status> { metadata, spec, status } = from_json(json)?;
         let percent = |text: &str| Some(IntOrString::String(text.to_owned()));
         Ok(Self {
-            namespace: metadata.namespace,
+            key: metadata.key(),
             selector: spec.selector.as_ref().map(LabelSelector::to_model),
             never_allows: spec.min_available == percent("100%")
                 || [Some(IntOrString::Int(0)), percent("0%")].contains(&spec.max_unavailable),
+            has_room: status.observed_generation >= metadata.generation && status.disruptions_allowed > 0,
+            lets_unready_go: spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+                || (status.current_healthy >= status.desired_healthy && status.desired_healthy > 0),
         })
     }
 }

@@ -15,6 +15,7 @@ pub struct Meta {
     pub namespace: Name,
     pub uid: Option<Name>,
     pub resource_version: Option<Name>,
+    pub generation: i64,
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
     pub labels: BTreeMap<Name, Name>,
@@ -63,6 +64,8 @@ pub struct Condition {
     pub status: String,
     pub reason: String,
     pub message: String,
+    #[serde(rename = "lastTransitionTime")]
+    pub since: Option<Timestamp>,
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Built-in kinds, decoded straight into narrow records. Unknown fields and values are passed over.
 
 mod admission;
+mod deployment;
 mod disruption_budget;
 mod in_tree;
 mod meta;
@@ -14,9 +15,10 @@ mod storage;
 mod workload;
 
 pub use admission::{Admission, LimitRange, RuntimeClass};
+pub use deployment::Deployment;
 pub use disruption_budget::DisruptionBudget;
 pub use meta::Namespace;
 pub use node::{NodeRecord, split_attach_limits};
-pub use pod::{Owner, Phase, PodRecord};
+pub use pod::{Owner, Phase, PodRecord, Surge};
 pub use storage::{CsiNode, StorageClassRecord, VolumeAttachment};
 pub use workload::{Workload, WorkloadKind};

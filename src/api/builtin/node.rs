@@ -28,8 +28,16 @@ pub struct NodeRecord {
     pub taints: Vec<Taint>,
     pub cordoned: bool,
     pub is_ready: bool,
+    pub conditions: Vec<NodeCondition>,
     pub capacity: Resources,
     pub allocatable: Resources,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeCondition {
+    pub kind: Name,
+    pub status: Name,
+    pub since: Timestamp,
 }
 
 impl NodeRecord {
@@ -47,6 +55,10 @@ impl NodeRecord {
 
     pub fn is_registered(&self) -> bool {
         self.labels.get(keys::REGISTERED) == Some("true")
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.annotations.get(names::DO_NOT_DISRUPT) == Some("true")
     }
 
     pub fn has_taint(&self, key: &str) -> bool {
@@ -122,6 +134,13 @@ impl Decode for NodeRecord {
             taints: spec.taints,
             cordoned: spec.unschedulable,
             is_ready: status.conditions.iter().any(|condition| condition.kind == "Ready" && condition.status == "True"),
+            conditions: (status.conditions.iter())
+                .map(|condition| NodeCondition {
+                    kind: interner.names.intern(condition.kind.as_str()),
+                    status: interner.names.intern(condition.status.as_str()),
+                    since: condition.since.or(metadata.creation_timestamp).unwrap_or_default(),
+                })
+                .collect(),
             capacity: status.capacity.parse("status.capacity")?.rounded_up(),
             allocatable: status.allocatable.parse("status.allocatable")?.rounded_up(),
         })

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::meta::{Meta, Object};
 use super::pod_rules;
@@ -14,6 +15,7 @@ use crate::model::{Name, ObjectKey, Pod, Resources};
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 const SIMULATED_DELAY_ANNOTATION: &str = "pod-delete.stage.kwok.x-k8s.io/delay";
+const DELETION_COST_ANNOTATION: &str = "controller.kubernetes.io/pod-deletion-cost";
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,18 @@ pub enum Owner {
     StatefulSet,
     Other,
     Nobody,
+}
+
+/// The annotation of a pod that has left its ReplicaSet to wait for its successor.
+/// This is a stored format: fields may be added, but none may change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Surge {
+    pub template_hash: Name,
+    /// The API path of the ReplicaSet.
+    pub replica_set: Name,
+    pub deployment_uid: Name,
+    pub deadline: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +70,9 @@ pub struct PodRecord {
     pub has_resource_claims: bool,
     pub is_critical: bool,
     pub do_not_disrupt: Option<Name>,
+    /// What evicting it disturbs. It is one for an ordinary pod.
+    pub burden: f32,
+    pub surge: Option<Box<Surge>>,
     pub grace_period: Duration,
     pub created: Timestamp,
     pub started: Option<Timestamp>,
@@ -63,6 +80,13 @@ pub struct PodRecord {
     pub deleted_by: Option<Timestamp>,
     /// How long a simulated kubelet takes to stop it.
     pub simulated_stop: Option<Duration>,
+}
+
+/// The scale is Karpenter's, so that annotations and priorities keep their effect.
+fn burden(meta: &Meta, spec: &PodSpec) -> f32 {
+    let deletion_cost: i32 =
+        meta.annotations.get(DELETION_COST_ANNOTATION).and_then(|text| text.parse().ok()).unwrap_or(0);
+    (1.0 + deletion_cost as f32 / 2_f32.powi(27) + spec.priority as f32 / 2_f32.powi(25)).clamp(0.0, 10.0)
 }
 
 impl PodRecord {
@@ -132,6 +156,8 @@ impl PodRecord {
                 "system-cluster-critical" | "system-node-critical"
             ),
             do_not_disrupt: meta.annotations.get(names::DO_NOT_DISRUPT).and_then(|value| name(value)),
+            burden: burden(meta, spec),
+            surge: meta.annotations.get(names::SURGE).and_then(|text| serde_json::from_str(text).ok()),
             grace_period: Duration::from_secs(grace_seconds.clamp(0, i32::MAX.into()) as u64),
             created: meta.creation_timestamp.unwrap_or_default(),
             started: status.start_time,
@@ -151,6 +177,18 @@ impl PodRecord {
     /// Whether the pod belongs to its node, and so never needs another.
     pub fn is_node_bound(&self) -> bool {
         matches!(self.owner, Owner::DaemonSet | Owner::Node)
+    }
+
+    /// Whether it runs on a node, and would need another without it.
+    pub fn is_movable(&self) -> bool {
+        self.node_name.is_some() && !self.is_node_bound() && !self.is_finished() && self.deleted_by.is_none()
+    }
+
+    /// Of a daemon that the scheduler has found no room for, the node that it is meant for.
+    pub fn shut_out_of(&self) -> Option<&Name> {
+        let is_stuck = self.owner == Owner::DaemonSet && self.node_name.is_none() && self.unschedulable.is_some();
+        let term = self.pod.rules.nodes.0.first().filter(|_| is_stuck && self.nominated_node.is_none())?;
+        term.name.listed()?.first()
     }
 
     /// Whether it has no node and could get one.

@@ -29,6 +29,7 @@ pub struct PodSpec {
     pub host_network: bool,
     pub runtime_class_name: Name,
     pub priority_class_name: String,
+    pub priority: i32,
     pub scheduling_gates: Vec<IgnoredAny>,
     pub resource_claims: Vec<IgnoredAny>,
     pub termination_grace_period_seconds: Option<i64>,

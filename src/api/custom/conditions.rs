@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub const READY: &str = "Ready";
 pub const VALIDATION_SUCCEEDED: &str = "ValidationSucceeded";
+pub const DISRUPTION_SETTINGS_VALID: &str = "DisruptionSettingsValid";
 pub const NODE_CLASS_READY: &str = "NodeClassReady";
 pub const NODE_REGISTRATION_HEALTHY: &str = "NodeRegistrationHealthy";
 pub const LAUNCHED: &str = "Launched";
@@ -15,6 +16,9 @@ pub const REGISTERED: &str = "Registered";
 pub const INITIALIZED: &str = "Initialized";
 pub const CONSISTENT_STATE_FOUND: &str = "ConsistentStateFound";
 pub const DRIFTED: &str = "Drifted";
+pub const CONSOLIDATABLE: &str = "Consolidatable";
+pub const DISRUPTION_REASON: &str = "DisruptionReason";
+pub const DISRUPTION_BLOCKED: &str = "DisruptionBlocked";
 pub const DRAINED: &str = "Drained";
 pub const VOLUMES_DETACHED: &str = "VolumesDetached";
 pub const INSTANCE_TERMINATING: &str = "InstanceTerminating";
@@ -56,11 +60,17 @@ pub struct Condition {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     True,
+    /// True, with a reason and a message of its own.
+    Because(String, String),
     False(String, String),
     Unknown(String, String),
 }
 
 impl Verdict {
+    pub fn yes(reason: &str, message: impl ToString) -> Self {
+        Self::Because(reason.to_owned(), message.to_string())
+    }
+
     pub fn no(reason: &str, message: impl ToString) -> Self {
         Self::False(reason.to_owned(), message.to_string())
     }
@@ -110,6 +120,7 @@ impl Conditions {
     pub fn set(&mut self, kind: &str, verdict: Verdict, of: &ObjectMeta, now: Timestamp) {
         let (status, reason, mut message) = match verdict {
             Verdict::True => (Truth::True, kind.to_owned(), String::new()),
+            Verdict::Because(reason, message) => (Truth::True, reason, message),
             Verdict::False(reason, message) => (Truth::False, reason, message),
             Verdict::Unknown(reason, message) => (Truth::Unknown, reason, message),
         };
@@ -127,6 +138,10 @@ impl Conditions {
             Some(known) => *known = condition,
             None => self.0.push(condition),
         }
+    }
+
+    pub fn remove(&mut self, kind: &str) {
+        self.0.retain(|condition| condition.kind != kind);
     }
 
     /// Sets `Ready` from `inputs`. Those that are missing start as Unknown, since the object's creation.

@@ -24,6 +24,10 @@ pub fn template_hash(pool: &NodePool) -> String {
         seconds(&spec.expire_after),
         spec.termination_grace_period.as_ref().and_then(seconds),
     ]);
+    fingerprint(&canonical)
+}
+
+pub fn fingerprint(canonical: &serde_json::Value) -> String {
     let digest = Sha256::digest(canonical.to_string());
     digest.iter().take(8).fold(0_u64, |hash, byte| hash << 8 | u64::from(*byte)).to_string()
 }

@@ -2,6 +2,7 @@
 
 pub mod conditions;
 mod crds;
+mod disruption;
 mod hash;
 mod kwok_node_class;
 mod node_claim;
@@ -14,7 +15,8 @@ mod taint;
 mod validation;
 
 pub use crds::definitions;
-pub use hash::{HASH_VERSION, template_hash};
+pub use disruption::{ConsolidationPolicy, parse_threshold};
+pub use hash::{HASH_VERSION, fingerprint, template_hash};
 pub use kwok_node_class::{KWOKNodeClass, KWOKNodeClassSpec};
 pub use node_claim::{ClaimResources, NodeClaim, NodeClaimSpec, NodeClaimStatus};
 pub use node_class::{NodeClass, NodeClassRef};

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::conditions::Conditions;
+use super::disruption::{Disruption, DisruptionRules, parse_threshold};
 use super::node_claim::default_expiry;
 use super::schema::{self, rules};
 use super::{NodeClassRef, Requirement, Taint, validation};
@@ -119,79 +120,6 @@ pub struct TemplateSpec {
     pub termination_grace_period: Option<DurationText>,
 }
 
-/// When the pool's nodes may be removed or replaced.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Validate)]
-#[serde(rename_all = "camelCase")]
-pub struct Disruption {
-    /// How long after the last pod came or left a node may be consolidated, or Never.
-    #[schemars(with = "String", pattern(schema::DURATION_OR_NEVER))]
-    #[garde(custom(validation::duration))]
-    pub consolidate_after: DurationText,
-    /// Which nodes consolidation considers.
-    #[serde(default)]
-    #[garde(skip)]
-    pub consolidation_policy: ConsolidationPolicy,
-    /// Caps on how many nodes are disrupted at once. The tightest active one holds.
-    #[serde(default = "default_budgets")]
-    #[schemars(length(max = 50), extend("x-kubernetes-list-type" = "atomic", "x-kubernetes-validations" = rules([
-        ("!self.exists(budget, has(budget.schedule) != has(budget.duration))", "schedule and duration go together"),
-    ])))]
-    #[garde(skip)]
-    pub budgets: Vec<Budget>,
-}
-
-impl Default for Disruption {
-    fn default() -> Self {
-        let consolidation_policy = ConsolidationPolicy::default();
-        Self { consolidate_after: DurationText::new("0s"), consolidation_policy, budgets: default_budgets() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ConsolidationPolicy {
-    WhenEmpty,
-    #[default]
-    WhenEmptyOrUnderutilized,
-    Balanced,
-}
-
-/// A cap on how many nodes are disrupted at once.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("required" = ["nodes"]))]
-pub struct Budget {
-    /// A number of nodes, or a percentage of the pool.
-    #[serde(default = "default_budget_nodes")]
-    #[schemars(pattern("^([0-9]+|[0-9]{1,2}%|100%)$"))]
-    pub nodes: String,
-    /// The reasons that it applies to. Without this field, it applies to all.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 50), extend("x-kubernetes-list-type" = "set"))]
-    pub reasons: Option<Vec<DisruptionReason>>,
-    /// When it becomes active, in cron's notation and UTC. Without this field, it is always active.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern(r"^@(hourly|midnight|daily|weekly|monthly|yearly|annually)|(.+\s){4}.+$"))]
-    pub schedule: Option<String>,
-    /// How long it stays active, in hours and minutes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>", pattern("^([0-9]+h|[0-9]+m|[0-9]+h[0-9]+m)(0s)?$"))]
-    pub duration: Option<DurationText>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum DisruptionReason {
-    Underutilized,
-    Empty,
-    Drifted,
-}
-
-fn default_budget_nodes() -> String {
-    "10%".to_owned()
-}
-
-fn default_budgets() -> Vec<Budget> {
-    vec![Budget { nodes: default_budget_nodes(), reasons: None, schedule: None, duration: None }]
-}
-
 /// The pool's size and health.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -223,6 +151,17 @@ impl NodePool {
         let invalid =
             |text| Invalid::new(format_args!("metadata.annotations[{key}]"), format!("{text:?} is not {expected}"));
         self.annotations().get(key).map(|text| parse(text.trim()).ok_or_else(|| invalid(text))).transpose()
+    }
+
+    /// An error here stops the pool's disruption and nothing else.
+    pub fn disruption_rules(&self) -> Result<DisruptionRules, Invalid> {
+        let threshold =
+            self.setting(names::CONSOLIDATION_THRESHOLD, "a number from 0 up, such as 0.1", parse_threshold)?;
+        self.spec.disruption.rules(threshold)
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.spec.replicas.is_some()
     }
 
     /// What each limit leaves beside `used`.

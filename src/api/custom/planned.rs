@@ -8,7 +8,7 @@ use crate::model::{Labels, Name, ObjectKey};
 
 /// It lets a restarted Joiner keep to a plan, which it could not find again by first fit.
 /// This is a stored format: fields may be added, but none may change.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Planned {
     pub instance_type: Name,
@@ -16,6 +16,9 @@ pub struct Planned {
     pub offering: BTreeMap<Name, Name>,
     /// Pod names by namespace.
     pub pods: BTreeMap<Name, Vec<Name>>,
+    /// The most that it may cost an hour, if it is bought to save money.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_price: Option<f64>,
 }
 
 impl Planned {

@@ -17,7 +17,7 @@ use crate::api::custom::{NodeClaim, NodePool};
 use crate::api::{Invalid, Raw, from_json};
 use crate::controllers::PoolProblem;
 use crate::controllers::inventory::Inventory;
-use crate::controllers::provisioning::{Demand, Policies, Survey};
+use crate::controllers::survey::{Demand, Policies, Survey};
 use crate::model::ObjectKey;
 use crate::provider::Catalog;
 use crate::state::{Feed, State};
@@ -29,9 +29,17 @@ pub struct Inputs {
     paths: Vec<PathBuf>,
 }
 
+pub struct Loaded {
+    pub state: State,
+    pub inventory: Inventory,
+    pub survey: Survey,
+    /// What is wrong with each object that is left out.
+    pub errors: Vec<String>,
+}
+
 impl Inputs {
-    /// The survey, and what is wrong with each object that it leaves out. It fails if a file cannot be read at all.
-    pub fn survey(&self, catalog: Arc<dyn Catalog>, policies: Policies) -> anyhow::Result<(Survey, Vec<String>)> {
+    /// It fails if a file cannot be read at all.
+    pub fn load(&self, catalog: Arc<dyn Catalog>, policies: Policies) -> anyhow::Result<Loaded> {
         let mut errors: Vec<String> = catalog.skipped().iter().map(Invalid::to_string).collect();
         let documents = documents::read(&files::read(&self.paths)?, &mut errors)?;
         let state = State::new([catalog.class_kind()]);
@@ -46,9 +54,15 @@ impl Inputs {
         for document in documents.iter().filter(|document| !workloads::is_template_only(document)) {
             errors.extend(store(&state, document).err().map(|invalid| document.error(invalid)));
         }
+        // What is wrong with a Deployment is reported when its pods are made.
+        documents
+            .iter()
+            .filter(|document| document.kind == "Deployment")
+            .for_each(|document| drop(store(&state, document)));
         workloads::add_pods(&state, &documents, &mut errors);
 
-        let survey = Survey::take(&state, &Inventory::new(vec![catalog]), policies, Demand::Waiting, Timestamp::now());
+        let inventory = Inventory::new(vec![catalog], policies.gates);
+        let survey = Survey::take(&state, &inventory, policies, Demand::Waiting, Timestamp::now());
         let find = |kind: &str, key: &ObjectKey| {
             documents.iter().find(|document| document.kind == kind && document.key == *key)
         };
@@ -57,10 +71,15 @@ impl Inputs {
         {
             errors.extend(find("NodePool", &ObjectKey::global(pool.clone())).map(|document| document.error(problem)));
         }
+        for pool in state.pools.all() {
+            let document = find("NodePool", &ObjectKey::global(pool.name()));
+            errors
+                .extend(pool.disruption_rules().err().zip(document).map(|(invalid, document)| document.error(invalid)));
+        }
         for (key, problem) in &survey.broken_daemon_sets {
             errors.extend(find("DaemonSet", key).map(|document| document.error(problem)));
         }
-        Ok((survey, errors))
+        Ok(Loaded { state, inventory, survey, errors })
     }
 }
 

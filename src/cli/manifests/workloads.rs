@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::documents::Document;
 use crate::api::Invalid;
 use crate::api::builtin::{Admission, Workload, WorkloadKind};
-use crate::controllers::provisioning::admission;
+use crate::controllers::survey::admission;
 use crate::model::ObjectKey;
 use crate::state::State;
 

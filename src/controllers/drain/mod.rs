@@ -1,19 +1,21 @@
 //! Empties a Node: taints it, evicts its pods tier by tier, and waits for its volumes to detach.
 
+mod eviction;
 mod steps;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use itertools::Itertools;
 use jiff::Timestamp;
-use kube::api::ListParams;
+
 use serde_json::json;
 
+pub use self::eviction::{Attempt, remove};
 use self::steps::Steps;
-pub use self::steps::is_protected;
+pub use self::steps::{has_invalid_protection, is_protected, protected_until, stays};
 use super::Context;
 use super::support::queue::{Again, Failure};
 use super::support::writer::{WriteError, unless_gone};
@@ -26,9 +28,9 @@ use crate::provider::{MachineRef, Provider};
 use crate::state::Field;
 
 /// Time for the scheduler to see the taint, and for binds that it began before to arrive.
-const SETTLE: Duration = Duration::from_secs(5);
+pub const SETTLE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_secs(10);
-const FIRST_RETRY: Duration = Duration::from_millis(500);
+
 const CONCURRENT_EVICTIONS: usize = 16;
 
 #[derive(Debug)]
@@ -76,8 +78,7 @@ pub async fn empty(
         cx.events.normal(node, "AwaitingVolumeDetachment", &message);
         return Ok(Progress::Waiting(Wait::Volumes(message), poll));
     }
-    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name));
-    let fresh = cx.writer.list_afresh(&cx.state.pods, &on_node).await?;
+    let fresh = cx.writer.pods_afresh(&cx.state.pods, &node.name).await?;
     Ok(evict(cx, node, &fresh, deadline, poll)
         .await
         .unwrap_or(Progress::Empty { volumes_detached: attached.is_empty() }))
@@ -121,18 +122,16 @@ async fn evict(
         return None;
     }
     for pod in pods.iter().filter(|pod| steps::has_invalid_protection(pod)) {
-        let message = format!("{} must be \"true\" or a positive duration, and is ignored", names::DO_NOT_DISRUPT);
-        cx.events.warning(&**pod, "InvalidDoNotDisruptAnnotation", message);
+        report_invalid_protection(cx, pod);
     }
     let removals =
         evict.into_iter().map(|pod| (pod, None)).chain(delete.into_iter().map(|(pod, grace)| (pod, Some(grace))));
     let removals = removals.map(|(pod, grace)| remove(cx, pod, grace)).collect_vec();
-    let results: Vec<(Again, Option<String>)> =
-        futures::stream::iter(removals).buffered(CONCURRENT_EVICTIONS).collect().await;
+    let results: Vec<Attempt> = futures::stream::iter(removals).buffered(CONCURRENT_EVICTIONS).collect().await;
 
-    let again = results.iter().fold(poll, |again, (own, _)| again.or_sooner(*own));
+    let again = results.iter().fold(poll, |again, attempt| again.or_sooner(Again::after(attempt.retry_in)));
     let again = again.or_sooner(next.map(|time| Again::after(between(now, time))).unwrap_or_default());
-    let refusal = results.into_iter().find_map(|(_, refusal)| refusal);
+    let refusal = results.into_iter().find_map(|attempt| attempt.obstacle);
     let blocker =
         refusal.or_else(|| protected.first().map(|pod| format!("pod {} has {}", pod.key(), names::DO_NOT_DISRUPT)));
     if let Some(blocker) = &blocker {
@@ -141,38 +140,9 @@ async fn evict(
     Some(Progress::Waiting(Wait::Pods(blocker.unwrap_or_else(|| "waiting for pods to stop".into())), again))
 }
 
-/// Evicts a pod, or with a grace period, deletes it. Returns when to try again, and what stands in the way.
-async fn remove(cx: &Context, pod: &PodRecord, grace: Option<u32>) -> (Again, Option<String>) {
-    let ObjectKey { namespace, name } = pod.key();
-    let result = match grace {
-        Some(_) => cx.writer.delete(&cx.state.pods, pod.key(), &pod.uid, grace).await,
-        None => {
-            if let Some((wait, refusal)) = cx.evictions.lock().waiting(&pod.uid, Instant::now()) {
-                return (Again::after(wait), refusal);
-            }
-            let eviction = json!({
-                "apiVersion": "policy/v1",
-                "kind": "Eviction",
-                "metadata": {"name": name, "namespace": namespace},
-                "deleteOptions": {"preconditions": {"uid": pod.uid}},
-            });
-            cx.writer.post(&format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction"), &eviction).await
-        }
-    };
-    let refusal = match result {
-        Ok(()) if grace.is_some() => {
-            cx.events.normal(pod, "Disrupted", "Deleted, since its node's terminationGracePeriod leaves no more time");
-            None
-        }
-        Ok(()) => {
-            cx.events.normal(pod, "Evicted", "Evicted, since its node is being removed");
-            None
-        }
-        Err(WriteError::Gone | WriteError::Stale) => None,
-        Err(error) => Some(format!("cannot evict pod {}: {error}", pod.key())),
-    };
-    let wait = cx.evictions.lock().start(pod.uid.clone(), refusal.clone(), FIRST_RETRY..=POLL, Instant::now());
-    (Again::after(wait), refusal)
+pub fn report_invalid_protection(cx: &Context, pod: &PodRecord) {
+    let message = format_args!("{} must be \"true\" or a positive duration, and is ignored", names::DO_NOT_DISRUPT);
+    cx.events.warning(pod, "InvalidDoNotDisruptAnnotation", message);
 }
 
 /// The volumes to wait for. Those of pods that stay on the node will never detach.

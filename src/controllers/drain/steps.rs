@@ -30,7 +30,7 @@ fn protection_span(pod: &PodRecord) -> Option<Duration> {
     parse_duration(pod.do_not_disrupt.as_deref()?).ok().filter(|span| !span.is_zero())
 }
 
-fn protected_until(pod: &PodRecord) -> Option<Timestamp> {
+pub fn protected_until(pod: &PodRecord) -> Option<Timestamp> {
     if pod.do_not_disrupt.as_deref() == Some("true") {
         return Some(Timestamp::MAX);
     }

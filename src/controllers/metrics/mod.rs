@@ -1,5 +1,6 @@
 //! Metrics, under Karpenter's names.
 
+mod disruption;
 mod gauges;
 mod summary;
 
@@ -105,6 +106,7 @@ pub struct Metrics {
     pod_startup_seconds: Summary,
     pub(super) claim_conditions: Transitions,
     pub(super) pool_conditions: Transitions,
+    pub(super) disruption: disruption::DisruptionMetrics,
 }
 
 impl Metrics {
@@ -147,6 +149,7 @@ impl Metrics {
             ),
             claim_conditions: Transitions::new(all, "nodeclaim"),
             pool_conditions: Transitions::new(all, "nodepool"),
+            disruption: disruption::DisruptionMetrics::new(all),
             registry,
         }
     }
@@ -175,6 +178,7 @@ impl Metrics {
             left as f64,
         );
         gauges.pools(state, now);
+        self.disruption.set_gauges(&mut gauges, state, now);
         if self.per_object {
             gauges.objects(state, now);
         }
@@ -217,9 +221,10 @@ impl Metrics {
         self.pod_startup_seconds.observe(None, between(pod.created, Timestamp::now()));
     }
 
-    pub(super) fn claim_created(&self, pool: &str, min_values_relaxed: bool) {
-        let relaxed = min_values_relaxed.to_string();
-        let labels = label_set([("reason", "provisioned"), ("nodepool", pool), ("min_values_relaxed", &relaxed)]);
+    pub(super) fn claim_created(&self, claim: &NodeClaim, reason: &str) {
+        let relaxed = claim.annotation(crate::api::names::MIN_VALUES_RELAXED).unwrap_or("false");
+        let pool = claim.pool_name().unwrap_or_default();
+        let labels = label_set([("reason", reason), ("nodepool", pool), ("min_values_relaxed", relaxed)]);
         self.claims_created.get_or_create(&labels).inc();
     }
 

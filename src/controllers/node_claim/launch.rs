@@ -12,7 +12,7 @@ use crate::api::custom::validate;
 use crate::api::names;
 use crate::controllers::support::queue::Failure;
 use crate::controllers::support::readiness::{self, UsableClass};
-use crate::controllers::support::usage;
+use crate::controllers::support::{reservations, usage};
 use crate::model::{InstanceType, Resources};
 use crate::provider::{Machine, Order, ProviderError};
 
@@ -46,6 +46,8 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
     for _ in 0..TRIES_PER_PASS {
         let instance_types =
             cx.inventory.instance_types(&claim.spec.node_class_ref, &class).unwrap_or(instance_types.clone());
+        let instance_types =
+            reservations::deduct(&cx.state, &claim.spec.node_class_ref, instance_types, Some(claim.name()));
         let headroom = headroom(pass, &instance_types);
         let offer = match offers::for_claim(&claim, &instance_types, &headroom) {
             Ok(offer) => offer,
@@ -55,7 +57,8 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
                     .await;
             }
         };
-        if !offer.is_planned && !headroom.is_empty() && turn.is_none() {
+        let is_scarce = offer.offering.reservation.is_some() || (!offer.is_planned && !headroom.is_empty());
+        if is_scarce && turn.is_none() {
             // Two claims must not both take the last of a limit, so this one looks again once it has the lock.
             turn = Some(cx.unplanned_launch.lock().await);
             continue;

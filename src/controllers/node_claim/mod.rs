@@ -1,11 +1,16 @@
 //! Takes a NodeClaim through its life: launch, registration, initialization and termination.
 
 mod adoption;
+mod drift;
+mod expiry;
 mod initialization;
 mod launch;
 mod liveness;
-mod offers;
+mod notices;
+pub mod offers;
+pub mod quiet;
 mod registration;
+mod repair;
 mod termination;
 
 use std::sync::Arc;
@@ -19,15 +24,10 @@ use super::Context;
 use super::support::between;
 use super::support::queue::{Again, Failure, Outcome};
 use super::support::writer::{WriteError, difference};
-use crate::api::custom::conditions::{self, Verdict, whole_seconds};
-use crate::api::custom::{NodeClaim, NodeClaimStatus};
+use crate::api::custom::conditions::{self, Verdict};
+use crate::api::custom::{NodeClaim, NodeClaimStatus, NodePool};
 use crate::model::ObjectKey;
 use crate::provider::Provider;
-
-/// `lastPodEventTime` is written once a node's pods have been quiet for this long, so that filling it costs one write.
-const POD_EVENT_QUIET: Duration = Duration::from_secs(30);
-/// On a node that is never quiet, it trails by at most this much.
-const POD_EVENT_LAG: Duration = Duration::from_mins(3);
 
 /// One reconcile of one claim. Steps edit `status`, and it is written once at the end.
 struct Pass<'c> {
@@ -73,28 +73,26 @@ impl Pass<'_> {
     async fn live(&mut self) -> Result<Flow, Failure> {
         adoption::run(self).await?;
         self.summarize();
-        if liveness::run(self).await? == Flow::Stop || launch::run(self).await? == Flow::Stop {
+        if expiry::run(self).await? == Flow::Stop
+            || liveness::run(self).await? == Flow::Stop
+            || launch::run(self).await? == Flow::Stop
+        {
             return Ok(Flow::Stop);
         }
-        let Some(node) = registration::run(self).await? else { return Ok(Flow::Continue) };
+        let node = registration::run(self).await?;
+        drift::run(self, node.as_deref());
+        let Some(node) = node else { return Ok(Flow::Continue) };
         if node.deleted.is_some() {
             delete(self.cx, &self.claim, "node_deleted", "its Node was deleted").await?;
             return Ok(Flow::Stop);
         }
-        initialization::run(self, &node).await?;
-        self.stamp_pod_event();
-        Ok(Flow::Continue)
-    }
-
-    fn stamp_pod_event(&mut self) {
-        let event = self.cx.pod_events.lock().get(&ObjectKey::global(self.claim.name())).copied().map(whole_seconds);
-        let Some(event) = event.filter(|event| Some(*event) > self.status.last_pod_event_time) else { return };
-        let wait = POD_EVENT_QUIET.saturating_sub(between(event, self.now));
-        if wait.is_zero() || self.status.last_pod_event_time.is_none_or(|last| between(last, event) >= POD_EVENT_LAG) {
-            self.status.last_pod_event_time = Some(event);
-        } else {
-            self.wake_in(wait);
+        if repair::run(self, &node).await? == Flow::Stop {
+            return Ok(Flow::Stop);
         }
+        initialization::run(self, &node).await?;
+        quiet::run(self);
+        notices::run(self);
+        Ok(Flow::Continue)
     }
 
     fn is(&self, condition: &str) -> bool {
@@ -103,6 +101,26 @@ impl Pass<'_> {
 
     fn set(&mut self, condition: &str, verdict: Verdict) {
         self.status.conditions.set(condition, verdict, &self.claim.metadata, self.now);
+    }
+
+    /// For the conditions that are True or absent.
+    fn set_or_remove(&mut self, condition: &str, verdict: Option<Verdict>) {
+        match verdict {
+            Some(verdict) => self.set(condition, verdict),
+            None => self.status.conditions.remove(condition),
+        }
+    }
+
+    fn pool(&self) -> Option<Arc<NodePool>> {
+        self.cx.state.pools.named(self.claim.pool_name()?)
+    }
+
+    /// Returns whether `time` has come, and otherwise asks to be woken then.
+    fn has_come(&mut self, time: Timestamp) -> bool {
+        if self.now < time {
+            self.wake_in(between(self.now, time));
+        }
+        self.now >= time
     }
 
     fn wake_in(&mut self, delay: Duration) {

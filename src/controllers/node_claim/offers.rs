@@ -2,7 +2,7 @@
 
 use crate::api::custom::{NodeClaim, Requirement};
 use crate::fit::rules::resources;
-use crate::model::{InstanceType, Labels, Offering, Requirements, Resources, keys};
+use crate::model::{InstanceType, Labels, Offering, Price, Requirements, Resources, keys};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Offer<'t> {
@@ -71,7 +71,9 @@ pub fn for_claim<'t>(
     };
     let mut matching = offers.filter(meets).peekable();
     matching.peek().ok_or(Shortage::NoMatch)?;
-    let mut available = matching.filter(|offer| offer.offering.available).peekable();
+    let ceiling = planned.max_price.and_then(Price::per_hour);
+    let is_affordable = |offer: &Offer<'_>| ceiling.is_none_or(|ceiling| offer.offering.price <= ceiling);
+    let mut available = matching.filter(|offer| offer.offering.available && is_affordable(offer)).peekable();
     available.peek().ok_or(Shortage::SoldOut)?;
     available
         .filter(is_within_limits)

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Flow, Pass};
-use crate::api::custom::conditions::{self, Verdict};
+use super::{Flow, Pass, repair};
+use crate::api::custom::conditions::{self, Verdict, whole_seconds};
 use crate::api::names;
 use crate::controllers::drain::{self, Progress, Wait};
 use crate::controllers::support::queue::Failure;
@@ -27,6 +27,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         pass.wake_in(Duration::from_secs(1));
         return Ok(Flow::Continue);
     }
+    pass.status.conditions.remove(conditions::DISRUPTION_BLOCKED);
     let deleted = pass.claim.metadata.deletion_timestamp.as_ref().map_or(pass.now, |time| time.0);
     let machine = MachineRef::from(&*pass.claim);
     if !pass.is(conditions::INSTANCE_TERMINATING) && !empty_nodes(pass, &machine, deleted).await? {
@@ -106,6 +107,13 @@ async fn empty_nodes(pass: &mut Pass<'_>, machine: &MachineRef, deleted: Timesta
 async fn deadline(pass: &mut Pass<'_>, deleted: Timestamp) -> Result<Option<Timestamp>, WriteError> {
     let grace = pass.claim.spec.termination_grace_period.as_ref().and_then(|text| text.parse().ok().flatten());
     let own = grace.map(|grace| after(deleted, grace));
+    let on_record = pass.claim.annotation(names::TERMINATION_TIMESTAMP).and_then(|text| text.parse::<Timestamp>().ok());
+    if on_record.is_none_or(|time| time > pass.now)
+        && let Ok(node) = pass.cx.state.node_of(&pass.claim)
+        && repair::due(pass, &node).is_some()
+    {
+        pass.patch_metadata(json!({"annotations": {names::TERMINATION_TIMESTAMP: whole_seconds(pass.now)}})).await?;
+    }
     if let Some(text) = pass.claim.annotation(names::TERMINATION_TIMESTAMP) {
         return Ok(text.parse().ok().or_else(|| {
             let message = format!(

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Survey;
 use crate::api::custom::NodeClaim;
+use crate::controllers::survey::Survey;
 use crate::model::{Name, NodeStage, ObjectKey};
 
 /// After this many nodes that it did not land on, buying for a pod pauses.
@@ -74,15 +74,25 @@ impl Ledger {
         self.entries.len()
     }
 
-    /// Tells the snapshot what earlier plans chose, and for which pods nothing may be bought now.
+    /// Tells the snapshot what earlier plans chose.
+    pub fn recall(&self, survey: &mut Survey) {
+        let snapshot = &mut survey.snapshot;
+        for pending in snapshot.pending.iter_mut().filter(|pending| pending.planned_for.is_none()) {
+            let node = self.claim_of(&pending.pod.key).and_then(|claim| survey.claims.get(&claim));
+            pending.planned_for = node.map(|at| snapshot.nodes[*at].name.clone());
+        }
+    }
+
+    /// [`recall`](Self::recall), and for which pods nothing may be bought now.
     pub fn advise(&mut self, survey: &mut Survey, now: Instant) {
         self.entries.retain(|pod, _| survey.pods.contains_key(pod));
+        self.recall(survey);
         let is_landing = self.is_landing(now);
         let snapshot = &mut survey.snapshot;
         for pending in &mut snapshot.pending {
             let Some(entry) = self.entries.get_mut(&pending.pod.key) else { continue };
             let node = entry.claim.as_ref().and_then(|claim| survey.claims.get(claim)).map(|at| &snapshot.nodes[*at]);
-            pending.planned_for = pending.planned_for.take().or_else(|| node.map(|node| node.name.clone()));
+
             entry.has_node = node.is_some_and(|node| node.stage == NodeStage::Running);
             pending.may_buy = entry.may_buy(is_landing && node.is_some(), now);
         }

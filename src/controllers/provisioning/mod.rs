@@ -1,11 +1,10 @@
 //! The provisioning loop: batch the pending pods, plan, create claims, and say why pods are left.
 
 mod batcher;
-mod claims;
+
 mod ledger;
-mod purchase;
+pub(super) mod purchase;
 mod report;
-mod survey;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +14,9 @@ use jiff::Timestamp;
 
 pub use self::batcher::Batcher;
 pub use self::ledger::{Ledger, Seat};
-pub use self::survey::{Demand, Excuse, Policies, Survey, admission, daemons};
 use super::context::Context;
 use super::support::readiness::PoolProblem;
+use super::survey::{Demand, Survey};
 use crate::model::{Name, NodeStage};
 use crate::planner::{self, Plan, Target};
 use crate::state::Field;

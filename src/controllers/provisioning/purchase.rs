@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
-use super::{Seat, claims};
+use super::Seat;
 use crate::api::custom::NodeClaim;
 use crate::controllers::context::Context;
+use crate::controllers::support::claims;
 use crate::controllers::support::writer::WriteError;
 use crate::model::ObjectKey;
 use crate::planner::Launch;
@@ -25,10 +26,10 @@ async fn buy(cx: &Context, launch: &Launch) {
     let is_benched = cx.benched_pools.lock().waiting(&launch.pool, Instant::now()).is_some();
     let pool = cx.state.pools.named(&launch.pool).filter(|pool| pool.metadata.deletion_timestamp.is_none());
     let Some(pool) = pool.filter(|_| !is_benched) else { return };
-    match create(cx, &claims::for_launch(launch, &pool)).await {
+    match create(cx, &claims::for_launch(launch, &pool), "provisioned").await {
         Ok(claim) => {
             tracing::debug!(nodeclaim = claim.name(), pods = launch.node.pods.len(), "created a NodeClaim");
-            cx.metrics.claim_created(&launch.pool, launch.min_values_relaxed);
+
             for pod in &launch.node.pods {
                 cx.ledger.lock().seat(&pod.key, Seat::Bought(claim.name().into()), Instant::now());
                 if let Some(record) = cx.state.pods.get(&pod.key) {
@@ -50,7 +51,12 @@ async fn buy(cx: &Context, launch: &Launch) {
     }
 }
 
-async fn create(cx: &Context, claim: &NodeClaim) -> Result<Arc<NodeClaim>, WriteError> {
+/// `reason` is the label of the metric.
+pub async fn create(cx: &Context, claim: &NodeClaim, reason: &str) -> Result<Arc<NodeClaim>, WriteError> {
+    create_once(cx, claim).await.inspect(|claim| cx.metrics.claim_created(claim, reason))
+}
+
+async fn create_once(cx: &Context, claim: &NodeClaim) -> Result<Arc<NodeClaim>, WriteError> {
     let mut attempt = 1;
     loop {
         match cx.writer.create(&cx.state.claims, claim).await {

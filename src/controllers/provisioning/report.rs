@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{Excuse, Survey};
 use crate::api::builtin::PodRecord;
 use crate::controllers::context::Context;
+use crate::controllers::survey::{Excuse, Survey};
 use crate::model::{Resources, keys};
 use crate::planner::{Obstacle, Plan, Target};
 

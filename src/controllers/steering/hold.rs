@@ -11,9 +11,9 @@ use crate::api::custom::{NodeClaim, Taint};
 use crate::api::names;
 use crate::controllers::context::Context;
 use crate::controllers::node_claim::initialization_obstacle;
-use crate::controllers::provisioning::daemons;
 use crate::controllers::support::writer::{WriteError, Writer, unless_gone};
 use crate::controllers::support::{after, between};
+use crate::controllers::survey::daemons;
 use crate::fit::runs_on;
 use crate::model::{Effect, Labels, Name, Node, Pod, keys};
 use crate::state::{Field, State};
@@ -26,7 +26,7 @@ const LIFT_ATTEMPTS: usize = 4;
 
 /// The hold for a Node that is registering, unless it would be of no use or could keep the node from starting.
 pub fn for_node(cx: &Context, claim: &NodeClaim, name: &Name, labels: &Labels, now: Timestamp) -> Option<Taint> {
-    claim.annotation(names::PLAN).filter(|_| cx.settings.steering)?;
+    claim.annotation(names::PLAN).filter(|_| cx.settings.steering && claim.annotation(names::REPLACES).is_none())?;
     let hold = Taint::new(names::HOLD_TAINT, Effect::NoSchedule);
     let node = Node {
         name: name.clone(),

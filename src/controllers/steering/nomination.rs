@@ -9,7 +9,7 @@ use crate::api::builtin::PodRecord;
 use crate::api::names;
 use crate::controllers::context::Context;
 use crate::controllers::support::queue::{Again, Outcome};
-use crate::controllers::support::writer::{Basis, WriteError};
+use crate::controllers::support::writer::WriteError;
 use crate::fit::rules::resources;
 use crate::model::{ObjectKey, Pod, Resources};
 use crate::state::Field;
@@ -24,8 +24,9 @@ pub async fn nominate(cx: &Context, key: &ObjectKey, node: &str) {
         return;
     };
     // The version keeps this from overwriting a nomination that the scheduler has just made.
-    let basis = Basis { key: key.clone(), version: pod.resource_version.to_string() };
-    match cx.steering_writer.patch_status(&cx.state.pods, basis, json!({"nominatedNodeName": node})).await {
+
+    match cx.steering_writer.patch_status(&cx.state.pods, pod.as_ref().into(), json!({"nominatedNodeName": node})).await
+    {
         Ok(_) => cx.metrics.nomination("made"),
         Err(WriteError::Stale | WriteError::Gone) => {
             tracing::debug!(pod = %key, "the pod changed before it could be nominated")

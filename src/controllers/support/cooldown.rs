@@ -34,6 +34,11 @@ impl<K: Eq + Hash, Note: Clone> Cooldowns<K, Note> {
             .map(|cooldown| (cooldown.end - now, cooldown.note.clone()))
     }
 
+    /// The note of the key's last cooldown, even if that is over.
+    pub fn last_note(&self, key: &K) -> Option<Note> {
+        self.0.get(key).map(|cooldown| cooldown.note.clone())
+    }
+
     /// Starts a cooldown twice as long as the key's last one, within `lengths`, and returns its length.
     pub fn start(&mut self, key: K, note: Note, lengths: RangeInclusive<Duration>, now: Instant) -> Duration {
         let is_remembered = |cooldown: &Cooldown<Note>| now < cooldown.end + MEMORY;

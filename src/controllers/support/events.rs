@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use super::cooldown::Cooldowns;
 use crate::api::builtin::{NodeRecord, PodRecord};
-use crate::api::custom::conditions::{Conditions, Truth, whole_seconds};
+use crate::api::custom::conditions::{self, Conditions, Truth, whole_seconds};
 use crate::api::custom::{NodeClaim, NodePool};
 use crate::controllers::Context;
 use crate::model::{Name, ObjectKey};
@@ -107,7 +107,11 @@ impl Events {
 
     /// One event for each condition whose status differs between `old` and `new`.
     pub fn transitions(&self, subject: &Subject, old: &Conditions, new: &Conditions) {
-        for condition in new.iter().filter(|condition| old.status(&condition.kind) != condition.status) {
+        // These two would crowd out the rest: one flips with every pod, and the other has an event of its own.
+        let told = new
+            .iter()
+            .filter(|each| ![conditions::CONSOLIDATABLE, conditions::DISRUPTION_BLOCKED].contains(&&*each.kind));
+        for condition in told.filter(|condition| old.status(&condition.kind) != condition.status) {
             let lane = if condition.status == Truth::False { &self.warnings } else { &self.normal };
             let change = format!("{:?} -> {:?}", old.status(&condition.kind), condition.status);
             let message = format!("{change}, {} {}", condition.reason, condition.message);

@@ -1,9 +1,11 @@
 //! Machinery that several controllers use.
 
+pub mod claims;
 pub mod cooldown;
 pub mod events;
 pub mod queue;
 pub mod readiness;
+pub mod reservations;
 pub mod usage;
 pub mod writer;
 

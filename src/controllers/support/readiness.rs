@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::usage;
+use super::{reservations, usage};
 use crate::api::Invalid;
 use crate::api::custom::conditions::Verdict;
 use crate::api::custom::{NodeClass, NodeClassRef, NodePool};
@@ -73,9 +73,15 @@ pub enum PoolProblem {
 }
 
 /// The pool as the planner sees it, if pending pods may grow it.
+pub fn growable_pool(state: &State, inventory: &Inventory, of: &NodePool) -> Result<Pool, PoolProblem> {
+    pool(state, inventory, of).and_then(|model| if of.is_static() { Err(PoolProblem::Static) } else { Ok(model) })
+}
+
+/// The pool as the planner sees it, if it can launch nodes.
 pub fn pool(state: &State, inventory: &Inventory, pool: &NodePool) -> Result<Pool, PoolProblem> {
     let usable = class(state, inventory, pool.class_ref());
     let instance_types = usable.as_ref().map(|usable| usable.instance_types.clone()).unwrap_or_default();
+    let instance_types = reservations::deduct(state, pool.class_ref(), instance_types, None);
     let used = if pool.spec.limits.is_empty() {
         Resources::default()
     } else {
@@ -83,9 +89,5 @@ pub fn pool(state: &State, inventory: &Inventory, pool: &NodePool) -> Result<Poo
     };
     let model = pool.to_model(instance_types, &used).map_err(PoolProblem::Invalid)?;
     usable.map_err(PoolProblem::Class)?;
-    match pool {
-        _ if pool.metadata.deletion_timestamp.is_some() => Err(PoolProblem::Deleting),
-        _ if pool.spec.replicas.is_some() => Err(PoolProblem::Static),
-        _ => Ok(model),
-    }
+    if pool.metadata.deletion_timestamp.is_some() { Err(PoolProblem::Deleting) } else { Ok(model) }
 }

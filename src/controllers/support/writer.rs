@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::api::builtin::NodeRecord;
+use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::api::{Invalid, Raw, from_json};
 use crate::model::ObjectKey;
 use crate::state::{Feed, Indexed, Store};
@@ -96,6 +96,12 @@ impl From<&ObjectMeta> for Basis {
     }
 }
 
+impl From<&PodRecord> for Basis {
+    fn from(pod: &PodRecord) -> Self {
+        Self { key: pod.key().clone(), version: pod.resource_version.to_string() }
+    }
+}
+
 impl From<&NodeRecord> for Basis {
     fn from(node: &NodeRecord) -> Self {
         Self { key: node.key(), version: node.resource_version.to_string() }
@@ -142,11 +148,27 @@ impl Writer {
         mut patch: Value,
     ) -> Result<Arc<R>, WriteError> {
         patch["metadata"]["resourceVersion"] = basis.version.into();
-        let request = requests_for(store, &basis.key.namespace).patch(
-            &basis.key.name,
-            &PatchParams::default(),
-            &Patch::Merge(patch),
-        );
+        self.apply(store, &basis.key, Patch::Merge(patch)).await
+    }
+
+    /// A strategic patch, which can edit one entry of a list. Only built-in kinds take it.
+    pub async fn patch_lists<R: Indexed>(
+        &self,
+        store: &Store<R>,
+        basis: Basis,
+        mut patch: Value,
+    ) -> Result<Arc<R>, WriteError> {
+        patch["metadata"]["resourceVersion"] = basis.version.into();
+        self.apply(store, &basis.key, Patch::Strategic(patch)).await
+    }
+
+    async fn apply<R: Indexed>(
+        &self,
+        store: &Store<R>,
+        key: &ObjectKey,
+        patch: Patch<Value>,
+    ) -> Result<Arc<R>, WriteError> {
+        let request = requests_for(store, &key.namespace).patch(&key.name, &PatchParams::default(), &patch);
         Ok(store.note(&self.fetch(request).await?)?)
     }
 
@@ -189,6 +211,10 @@ impl Writer {
 
     pub async fn read<R: Indexed>(&self, store: &Store<R>, key: &ObjectKey) -> Result<Arc<R>, WriteError> {
         Ok(store.note(&self.fetch(requests_for(store, &key.namespace).get(&key.name, &GetParams::default())).await?)?)
+    }
+
+    pub async fn pods_afresh(&self, pods: &Store<PodRecord>, node: &str) -> Result<Vec<Arc<PodRecord>>, WriteError> {
+        self.list_afresh(pods, &ListParams::default().fields(&format!("spec.nodeName={node}"))).await
     }
 
     /// Lists from the server. Only the last check before a removal may do that.

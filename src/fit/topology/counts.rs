@@ -73,6 +73,15 @@ impl<'a> Topology<'a> {
         self.change_pods(counters, at, Tally::raise);
     }
 
+    /// Takes back [`record`](Self::record).
+    pub fn erase(&mut self, counters: &[CounterId], at: &Location) {
+        self.change_pods(counters, at, Tally::lower);
+    }
+
+    pub fn remove_node(&mut self, at: &Location) {
+        self.change_nodes(at, Tally::lower);
+    }
+
     /// Asks `question` as if there were a node at `at` whose daemons raise `counters`.
     pub fn supposing<T>(&mut self, counters: &[CounterId], at: &Location, question: impl FnOnce(&Self) -> T) -> T {
         if counters.is_empty() {
@@ -82,8 +91,8 @@ impl<'a> Topology<'a> {
         self.add_node(&anywhere);
         self.record(counters, at);
         let answer = question(self);
-        self.change_pods(counters, at, Tally::lower);
-        self.change_nodes(&anywhere, Tally::lower);
+        self.erase(counters, at);
+        self.remove_node(&anywhere);
         answer
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::fit::Host;
-use crate::model::{Disk, InstanceType, Name, Pool, ResourceName, Resources, Snapshot};
+use crate::model::{AttachLimits, Disk, InstanceType, Name, Pool, ResourceName, Resources, Snapshot};
 use crate::planner::batch::PodVolumes;
 use crate::planner::vector::Vector;
 
@@ -41,14 +41,22 @@ impl Dimensions {
 
     /// What a node of this type has left beside the daemons on `host`.
     pub fn room(&self, pool: &Pool, instance_type: &InstanceType, host: &Host<'_>) -> Vector {
+        self.left(&instance_type.allocatable, &instance_type.attach_limits, pool.max_pods, host)
+    }
+
+    /// What a node has left beside its pods.
+    pub fn free(&self, host: &Host<'_>, max_pods: Option<u32>) -> Vector {
+        self.left(&host.node.allocatable, &host.node.attach_limits, max_pods, host)
+    }
+
+    fn left(&self, allocatable: &Resources, limits: &AttachLimits, max_pods: Option<u32>, host: &Host<'_>) -> Vector {
         let amounts = self.resources.iter().map(|name| {
-            let most = pool.max_pods.filter(|_| *name == ResourceName::Pods).map_or(i64::MAX, i64::from);
-            name.steps(instance_type.allocatable.get(name)).min(most)
+            let most = max_pods.filter(|_| *name == ResourceName::Pods).map_or(i64::MAX, i64::from);
+            name.steps(allocatable.get(name)).min(most)
         });
-        let slots =
-            self.drivers.iter().map(|driver| instance_type.attach_limits.get(driver).unwrap_or(u32::MAX).into());
+        let slots = self.drivers.iter().map(|driver| limits.get(driver).unwrap_or(u32::MAX).into());
         let mut room: Vector = amounts.chain(slots).collect();
-        room.combine(&self.need(&host.requested, host.disks.iter()), |all, used| all.saturating_sub(used).max(0));
+        room.combine(&self.need(&host.requested, host.disks.keys()), |all, used| all.saturating_sub(used).max(0));
         room
     }
 }

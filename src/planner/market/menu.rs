@@ -6,12 +6,14 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Choice, Market, SiteSet};
-use crate::model::{Labels, Name, Offering};
+use crate::model::{Labels, Name, Offering, Price};
 use crate::planner::vector::Vector;
 
 #[derive(Debug)]
 pub struct Entry {
     pub name: Name,
+    /// Of its cheapest offering.
+    pub price: Price,
     room: Vector,
 }
 
@@ -69,9 +71,9 @@ impl Menu {
                     room.combine(&b.1, i64::min);
                     (a.0.min(b.0), room)
                 })?;
-            Some((price, Entry { name: pool.instance_types[instance_type].name.clone(), room }))
+            Some(Entry { name: pool.instance_types[instance_type].name.clone(), price, room })
         });
-        let entries = entries.sorted_by_key(|(price, _)| *price).map(|(_, entry)| entry).collect();
+        let entries = entries.sorted_by_key(|entry| entry.price).collect();
         let listed = |(key, allowed): (&Name, BTreeSet<Option<&Name>>)| {
             (key.clone(), allowed.into_iter().flatten().cloned().collect())
         };

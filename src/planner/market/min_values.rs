@@ -2,14 +2,12 @@
 
 use itertools::Itertools;
 
-use super::Choice;
-use crate::model::{MinValues, Pool};
+use crate::model::{InstanceType, MinValues, Pool};
 
 /// A type counts with every value that it is on offer with, even if the pods are tied to one zone.
-pub fn is_met(rule: &MinValues, pool: &Pool, choices: impl Iterator<Item = Choice>) -> bool {
+pub fn meets_min_values<'p>(rule: &MinValues, pool: &'p Pool, types: impl Iterator<Item = &'p InstanceType>) -> bool {
     let allowed = pool.requirements.get(&rule.key);
-    let values = choices.flat_map(|choice| {
-        let (instance_type, _) = choice.resolve(pool);
+    let values = types.flat_map(|instance_type| {
         let offerings = instance_type.offerings.iter().filter(|offering| offering.available);
         offerings.filter_map(|offering| instance_type.label(offering, &rule.key).or(pool.labels.value(&rule.key)))
     });

@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 pub use self::dimensions::Dimensions;
 pub use self::menu::Menu;
+pub use self::min_values::meets_min_values;
 pub use self::site::{Choice, Site, Size};
 use self::site::{Interests, SiteBuilder};
 use super::batch::{Group, PodVolumes};
@@ -55,7 +56,11 @@ impl<'a> Market<'a> {
     ) -> Self {
         let dimensions = Dimensions::new(snapshot, volumes);
         let interests = Interests::new(snapshot, rulebook, volumes);
-        let (mut sites, mut limits) = (Vec::new(), Vec::new());
+        let reservations = site::reservations(snapshot);
+        let as_limit = |(id, left): (&&Name, &u32)| {
+            (ResourceName::Other(format!("the reservation {id}").into()), i64::from(*left))
+        };
+        let (mut sites, mut limits) = (Vec::new(), reservations.iter().map(as_limit).collect_vec());
         // Between equals the earlier site wins, and Karpenter prefers the pool whose name sorts later.
         for pool in snapshot.pools.iter().sorted_by_key(|pool| (pool.weight, &pool.name)).rev() {
             let builder = SiteBuilder {
@@ -63,6 +68,7 @@ impl<'a> Market<'a> {
                 cluster,
                 interests: &interests,
                 dimensions: &dimensions,
+                reservations: &reservations,
                 first_limit: limits.len(),
             };
             limits.extend(pool.headroom.iter().map(|(resource, left)| (resource.clone(), resource.steps(left))));
@@ -135,7 +141,9 @@ impl<'a> Market<'a> {
     pub fn unmet_min_values(&self, sites: &SiteSet, load: &Vector) -> Option<&'a MinValues> {
         let pool = self.sites[sites.minimum()?].pool;
         let sizes = || sites.ones().flat_map(|site| &self.sites[site].sizes).filter(|size| size.bin.room.holds(load));
-        pool.min_values.iter().find(|rule| !min_values::is_met(rule, pool, sizes().map(|size| size.choice)))
+        pool.min_values
+            .iter()
+            .find(|rule| !meets_min_values(rule, pool, sizes().map(|size| size.choice.resolve(pool).0)))
     }
 
     pub fn share_domains(&self, a: usize, b: usize, keys: &[KeyId]) -> bool {

@@ -130,11 +130,19 @@ impl<'a> Interests<'a> {
     }
 }
 
+/// What is left of each reservation. They are the first entries of the market's headroom, since pools share them.
+pub fn reservations(snapshot: &Snapshot) -> IndexMap<&Name, u32, FxBuildHasher> {
+    let offerings = snapshot.pools.iter().flat_map(|pool| &*pool.instance_types).flat_map(|known| &known.offerings);
+    let reserved = offerings.filter(|offering| offering.available).filter_map(|offering| offering.reservation.as_ref());
+    reserved.map(|reservation| (&reservation.id, reservation.count)).collect()
+}
+
 pub struct SiteBuilder<'b, 'a> {
     pub pool: &'a Pool,
     pub cluster: &'b Cluster<'a>,
     pub interests: &'b Interests<'b>,
     pub dimensions: &'b Dimensions,
+    pub reservations: &'b IndexMap<&'b Name, u32, FxBuildHasher>,
     /// Where the pool's limits start in the market's headroom.
     pub first_limit: usize,
 }
@@ -168,7 +176,9 @@ impl<'a> SiteBuilder<'_, 'a> {
 
     fn site(&self, index: usize, labels: &Labels, choices: &[Choice]) -> Site<'a> {
         let (host, daemon_counters) = self.cluster.preview(node(self.pool, labels, choices[0], placeholder_name("")));
-        let by_type = choices.chunk_by(|a, b| a.instance_type == b.instance_type);
+        let kind = |choice: &Choice| (choice.instance_type, self.reservation(*choice));
+        let choices = choices.iter().copied().sorted_by_key(kind).collect_vec();
+        let by_type = choices.chunk_by(|a, b| kind(a) == kind(b));
         let mut sizes = by_type.filter_map(|choices| self.size(index, &host, choices)).collect_vec();
         sizes.sort_by(|a, b| a.bin.cost.total_cmp(&b.bin.cost).then_with(|| b.bin.room.cmp(&a.bin.room)));
         Site {
@@ -181,6 +191,10 @@ impl<'a> SiteBuilder<'_, 'a> {
             sizes,
             siblings: SiteSet::new(),
         }
+    }
+
+    fn reservation(&self, choice: Choice) -> Option<usize> {
+        self.reservations.get_index_of(&choice.resolve(self.pool).1.reservation.as_ref()?.id)
     }
 
     fn size(&self, site: usize, host: &Host<'_>, choices: &[Choice]) -> Option<Size> {
@@ -196,7 +210,12 @@ impl<'a> SiteBuilder<'_, 'a> {
             site,
             room: self.dimensions.room(pool, instance_type, host),
             cost: (offering.price + pool.node_cost).as_f64(),
-            usage: usage.filter(|(_, used)| *used > 0).collect(),
+            usage: self
+                .reservation(choice)
+                .map(|limit| (limit, 1))
+                .into_iter()
+                .chain(usage.filter(|(_, used)| *used > 0))
+                .collect(),
         };
         let ties = choices.iter().copied().filter(|tie| price(tie) == offering.price).collect();
         Some(Size { bin, choice, ties, offerings: choices.into() })

@@ -33,6 +33,15 @@ pub fn pack(problem: &Problem) -> Vec<Load> {
     loads
 }
 
+/// The most valuable filling of one bin that a short search finds. `values` has an entry for each item.
+pub fn fill(bin: Bin, items: &[Item], values: &[f64], seeds: usize) -> Load {
+    let bins = [bin];
+    let prices = knapsack::Prices { items, bins: &bins, values };
+    let mut knapsack = knapsack::Knapsack::new(0, items, &bins);
+    let first = knapsack.quick(prices);
+    if seeds == 0 { first.load } else { knapsack.thorough(first, seeds, 0, prices).load }
+}
+
 /// What a unit of each resource is worth if `total` could be met by fractions of `rooms`, each with its cost.
 pub fn resource_prices(total: &Vector, rooms: &[(Vector, f64)]) -> Vec<f64> {
     let scales: Vec<f64> = total.0.iter().map(|amount| (*amount).max(1) as f64).collect();

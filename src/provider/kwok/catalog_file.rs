@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::catalog::instance_type;
 use crate::api::{Invalid, ResourceList, from_json, label_syntax};
-use crate::model::{InstanceType, Labels, Name, Offering, Price, ResourceName, keys};
+use crate::model::{InstanceType, Labels, Name, Offering, Price, Reservation, ResourceName, keys};
 
 const MOST_OFFERINGS: usize = 10_000;
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 11] = [
     "name",
     "architecture",
     "operatingSystems",
@@ -19,6 +19,7 @@ const FIELDS: [&str; 10] = [
     "offerings",
     "Price",
     "Requirements",
+    "ReservationCapacity",
     "key",
     "operator",
     "values",
@@ -39,6 +40,7 @@ struct Entry {
 struct Offer {
     price: f64,
     requirements: Vec<OneOf>,
+    reservation_capacity: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -106,7 +108,7 @@ fn convert(entry: Entry) -> Result<InstanceType, Invalid> {
     }
     let mut offerings = Vec::new();
     for (index, offer) in entry.offerings.iter().enumerate() {
-        offerings.extend(expand(offer, &entry.operating_systems, &format!("offerings[{index}]"))?);
+        offerings.extend(expand(offer, &entry, &format!("offerings[{index}]"))?);
     }
     if offerings.is_empty() {
         return Err(Invalid::new("offerings", "is empty"));
@@ -115,7 +117,7 @@ fn convert(entry: Entry) -> Result<InstanceType, Invalid> {
 }
 
 /// One offering for each combination of values, since a node has exactly one value for each label.
-fn expand(offer: &Offer, systems: &[Name], field: &str) -> Result<Vec<Offering>, Invalid> {
+fn expand(offer: &Offer, entry: &Entry, field: &str) -> Result<Vec<Offering>, Invalid> {
     let price = Price::per_hour(offer.price).ok_or_else(|| {
         Invalid::new(format_args!("{field}.Price"), format!("{} is not from 0 to a million", offer.price))
     })?;
@@ -128,9 +130,16 @@ fn expand(offer: &Offer, systems: &[Name], field: &str) -> Result<Vec<Offering>,
     }
     let choices =
         offer.requirements.iter().map(|each| (Name::from(keys::canonical(&each.key)), each.values.as_slice()));
-    let choices = [(keys::OS.into(), systems)].into_iter().chain(choices);
+    let choices = [(keys::OS.into(), entry.operating_systems.as_slice())].into_iter().chain(choices);
     let combinations = choices.map(|(key, values)| values.iter().map(move |value| (key.clone(), value.clone())));
-    let offering = |labels: Vec<(Name, Name)>| Offering { labels: Labels::from_iter(labels), price, available: true };
+    let offering = |labels: Vec<(Name, Name)>| {
+        let labels = Labels::from_iter(labels);
+        let reservation = (labels.get(keys::CAPACITY_TYPE) == Some("reserved")).then(|| Reservation {
+            id: format!("{} {field}", entry.name).into(),
+            count: offer.reservation_capacity.unwrap_or(0),
+        });
+        Offering { labels, price, available: true, reservation }
+    };
     let offerings = combinations.multi_cartesian_product().take(MOST_OFFERINGS + 1).map(offering).collect_vec();
     if offerings.len() > MOST_OFFERINGS {
         return Err(Invalid::new(

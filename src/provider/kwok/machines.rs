@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 
 use super::{CLASS_LABEL, FAKE_NODE, KwokCatalog};
 use crate::api::builtin::{NodeRecord, split_attach_limits};
-use crate::api::custom::{KWOKNodeClassSpec, NodeClaim, NodeClass};
+use crate::api::custom::{KWOKNodeClassSpec, NodeClaim, NodeClass, fingerprint};
 use crate::api::{Decode, Interner, Invalid, Raw, ResourceList, names};
 use crate::model::{InstanceType, Name, Offering, Price, keys};
-use crate::provider::{Catalog, Machine, MachineRef, Order, Provider, ProviderError};
+use crate::provider::{Catalog, Machine, MachineRef, Order, Provider, ProviderError, RepairPolicy};
 
 const ID_PREFIX: &str = "kwok://";
 /// On a claim: when its Node is to appear. A restarted Joiner needs nothing else to finish the launch.
@@ -30,6 +30,12 @@ const PRICE_LABEL: &str = "eks-node-viewer/instance-price";
 /// On a class: offerings to refuse, as `<type>`, `<type>/<zone>` or `*/<zone>` with commas between them.
 const SOLD_OUT: &str = "joiner.sh/kwok-sold-out";
 
+/// On a claim: a fingerprint of the spec of the class that it was launched from.
+const CLASS_HASH: &str = "joiner.sh/nodeclass-hash";
+const REPAIR_POLICIES: [RepairPolicy; 2] = [
+    RepairPolicy { condition: "Ready", status: "False", patience: Duration::from_mins(10) },
+    RepairPolicy { condition: "Ready", status: "Unknown", patience: Duration::from_mins(10) },
+];
 const WATCH_LAG: Duration = Duration::from_secs(10);
 
 /// The Nodes that Joiner's watch has seen.
@@ -63,6 +69,13 @@ fn node_name(machine: &MachineRef) -> String {
     }
     let stem: String = machine.claim_name.chars().take(49).collect();
     format!("kwok-{}-{}", stem.trim_end_matches(['-', '.']), machine.claim_uid.chars().take(8).collect::<String>())
+}
+
+/// `None` for a class that is not valid.
+fn class_hash(class: &NodeClass) -> Option<String> {
+    let delay = class.typed_spec::<KWOKNodeClassSpec>().ok()?.node_registration_delay;
+    let delay = delay.map(|text| text.parse()).transpose().ok()?.flatten().unwrap_or_default();
+    Some(fingerprint(&json!([delay.as_secs()])))
 }
 
 fn is_sold_out(class: &NodeClass, instance_type: &InstanceType, offering: &Offering) -> bool {
@@ -144,6 +157,14 @@ impl Provider for Kwok {
         "kwok"
     }
 
+    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool {
+        claim.annotation(CLASS_HASH).is_some_and(|own| class_hash(class).is_some_and(|current| own != current))
+    }
+
+    fn repair_policies(&self) -> &'static [RepairPolicy] {
+        &REPAIR_POLICIES
+    }
+
     async fn launch(&self, order: Order<'_>) -> Result<Machine, ProviderError> {
         let Order { claim, class, instance_type, offering } = order;
         let not_ready = |problem: String| ProviderError::ClassNotReady(problem);
@@ -166,7 +187,10 @@ impl Provider for Kwok {
             image_id: None,
             price: offering.price,
             labels,
-            annotations: boot_time.map(|time| (BOOT_TIME.to_owned(), time)).into_iter().collect(),
+            annotations: [(BOOT_TIME, boot_time), (CLASS_HASH, class_hash(class))]
+                .into_iter()
+                .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+                .collect(),
             capacity: instance_type.capacity.clone(),
             allocatable: instance_type.allocatable.clone(),
         };

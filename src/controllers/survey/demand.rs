@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::api::builtin::{Owner, PodRecord};
 use crate::controllers::drain;
 use crate::model::{Name, Node, NodeStage, PendingPod, Pod};
-use crate::state::{Field, State};
+use crate::state::State;
 
 /// Which of the pods without a node are planned for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,7 @@ pub enum Excuse {
 
 #[derive(Default)]
 pub struct Sorted {
+    pub residents: Vec<Vec<Arc<PodRecord>>>,
     pub pending: Vec<Arc<PodRecord>>,
     pub excused: Vec<(Arc<PodRecord>, Excuse)>,
 }
@@ -55,7 +56,7 @@ pub fn sort_pods(
 ) -> Sorted {
     let index: HashMap<Name, usize> = nodes.iter().enumerate().map(|(at, node)| (node.name.clone(), at)).collect();
     let mut has_victims = vec![false; nodes.len()];
-    let mut sorted = Sorted::default();
+    let mut sorted = Sorted { residents: vec![Vec::new(); nodes.len()], ..Sorted::default() };
     let (bound, unbound): (Vec<_>, Vec<_>) =
         pods.into_iter().filter(|pod| !pod.is_finished()).partition(|pod| pod.node_name.is_some());
 
@@ -66,6 +67,7 @@ pub fn sort_pods(
             sorted.pending.push(pod);
         } else {
             nodes[at].pods.push(pod.pod.clone());
+            sorted.residents[at].push(pod);
         }
     }
     for pod in unbound.into_iter().filter(|pod| pod.is_waiting()) {
@@ -88,14 +90,13 @@ pub fn sort_pods(
 
 /// Whether a drain will evict the pod, and something will then make a successor.
 fn will_move(state: &State, pod: &PodRecord, now: Timestamp) -> bool {
-    if pod.is_node_bound() || pod.owner == Owner::Nobody || pod.has_resource_claims {
+    if pod.is_node_bound() || pod.owner == Owner::Nobody || pod.has_resource_claims || pod.surge.is_some() {
         return false;
     }
     // Other controllers make the successor as soon as the pod is terminating.
     if pod.deleted_by.is_some() {
         return pod.owner == Owner::StatefulSet;
     }
-    let budgets = state.budgets.by(&Field::Namespace(pod.key().namespace.clone()));
-    let covering: Vec<_> = budgets.iter().filter(|budget| budget.covers(&pod.pod)).collect();
+    let covering = state.budgets_of(&pod.pod);
     !drain::is_protected(pod, now) && covering.len() <= 1 && !covering.iter().any(|budget| budget.never_allows)
 }

@@ -1,4 +1,4 @@
-//! The NodeClaim for a node of a plan.
+//! The NodeClaims that Joiner makes from a pool.
 
 use itertools::Itertools;
 use kube::ResourceExt;
@@ -10,7 +10,7 @@ use crate::api::custom::{
     ClaimResources, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, Planned, Requirement, template_hash,
 };
 use crate::api::{names, owners};
-use crate::model::{Name, keys};
+use crate::model::{Name, Price, keys};
 use crate::planner::Launch;
 
 const MOST_INSTANCE_TYPES: usize = 600;
@@ -25,27 +25,37 @@ fn new_name(pool: &str) -> String {
 }
 
 pub fn for_launch(launch: &Launch, pool: &NodePool) -> NodeClaim {
-    let template = &pool.spec.template;
     let mut planned = Planned {
         instance_type: launch.instance_type.clone(),
         offering: launch.offering.labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
+        max_price: launch.ceiling.map(Price::as_f64),
         ..Planned::default()
     };
     for pod in &launch.node.pods {
         planned.pods.entry(pod.key.namespace.clone()).or_default().push(pod.key.name.clone());
     }
-    let own = [
-        (names::POOL_HASH, template_hash(pool)),
-        (names::POOL_HASH_VERSION, HASH_VERSION.to_owned()),
-        (names::MIN_VALUES_RELAXED, launch.min_values_relaxed.to_string()),
-        (names::PLAN, json!(planned).to_string()),
-    ];
+    let mut claim = from_template(pool);
+    let own =
+        [(names::MIN_VALUES_RELAXED, launch.min_values_relaxed.to_string()), (names::PLAN, json!(planned).to_string())];
+    claim.annotations_mut().extend(own.map(|(key, value)| (key.to_owned(), value)));
+    claim.labels_mut().extend(launch.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    claim.spec.requirements = requirements(launch, pool);
+    claim.spec.resources.requests = (&launch.requests).into();
+    claim
+}
+
+/// A claim for the cheapest machine that the pool allows.
+pub fn from_template(pool: &NodePool) -> NodeClaim {
+    let (template, class) = (&pool.spec.template, pool.class_ref());
+    let mut labels = template.metadata.labels.clone();
+    labels.extend([(keys::NODE_POOL.to_owned(), pool.name().to_owned()), (class.label_key(), class.name.clone())]);
+    let own = [(names::POOL_HASH, template_hash(pool)), (names::POOL_HASH_VERSION, HASH_VERSION.to_owned())];
     let mut annotations = template.metadata.annotations.clone();
     annotations.extend(own.map(|(key, value)| (key.to_owned(), value)));
     NodeClaim {
         metadata: ObjectMeta {
             name: Some(new_name(&pool.name_any())),
-            labels: Some(launch.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()),
+            labels: Some(labels),
             annotations: Some(annotations),
             finalizers: Some(vec![names::TERMINATION_FINALIZER.to_owned()]),
             owner_references: Some(vec![owners::reference_to(pool)]),
@@ -53,8 +63,8 @@ pub fn for_launch(launch: &Launch, pool: &NodePool) -> NodeClaim {
         },
         spec: NodeClaimSpec {
             node_class_ref: template.spec.node_class_ref.clone(),
-            requirements: requirements(launch, pool),
-            resources: ClaimResources { requests: (&launch.requests).into() },
+            requirements: template.spec.requirements.clone(),
+            resources: ClaimResources::default(),
             taints: template.spec.taints.clone(),
             startup_taints: template.spec.startup_taints.clone(),
             expire_after: template.spec.expire_after.clone(),

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 pub use self::daemons::{admission, daemons};
 pub use self::demand::{Demand, Excuse};
+use super::Gates;
 use crate::api::Invalid;
 use crate::api::builtin::PodRecord;
 use crate::controllers::inventory::Inventory;
@@ -21,6 +22,9 @@ use crate::state::State;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policies {
+    pub gates: Gates,
+    /// What a consolidation must save for each pod that it evicts, as a share of what an average pod of the pool costs.
+    pub consolidation_threshold: f64,
     pub preferences: PreferencePolicy,
     pub min_values: MinValuesPolicy,
 }
@@ -31,6 +35,8 @@ pub struct Survey {
     pub pods: HashMap<ObjectKey, Arc<PodRecord>>,
     /// For each claim that is capacity, the index of its node in the snapshot.
     pub claims: HashMap<Name, usize>,
+    /// For each of the snapshot's nodes, the records of the pods that are bound to it.
+    pub residents: Vec<Vec<Arc<PodRecord>>>,
     /// Pods that wait for a node and are not planned for.
     pub excused: Vec<(Arc<PodRecord>, Excuse)>,
     pub unusable_pools: Vec<(Name, PoolProblem)>,
@@ -48,7 +54,7 @@ impl Survey {
 
         let (mut pools, mut unusable_pools) = (Vec::new(), Vec::new());
         for pool in state.pools.all() {
-            match readiness::pool(state, inventory, &pool) {
+            match readiness::growable_pool(state, inventory, &pool) {
                 Ok(usable) => pools.push(usable),
                 Err(problem) => unusable_pools.push((pool.name().into(), problem)),
             }
@@ -65,7 +71,15 @@ impl Survey {
             min_values_policy: policies.min_values,
         };
         let pods = sorted.pending.into_iter().map(|record| (record.key().clone(), record)).collect();
-        Self { snapshot, pods, claims, excused: sorted.excused, unusable_pools, broken_daemon_sets }
+        Self {
+            snapshot,
+            pods,
+            claims,
+            residents: sorted.residents,
+            excused: sorted.excused,
+            unusable_pools,
+            broken_daemon_sets,
+        }
     }
 
     /// Why no node is bought for a pod: the planner's obstacle, and then the pools that it could not use.

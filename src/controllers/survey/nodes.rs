@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::api::builtin::{NodeRecord, split_attach_limits};
 use crate::api::custom::{NodeClaim, NodeClassRef, Taint};
+use crate::api::names;
 use crate::controllers::inventory::Inventory;
 use crate::controllers::support::after;
 use crate::model::{AttachLimits, Disk, InstanceType, Labels, Name, Node, NodeStage, Storage, keys};
@@ -82,7 +83,7 @@ fn as_it_is(state: &State, storage: &Storage, record: &NodeRecord) -> Node {
         name: record.name.clone(),
         stage: NodeStage::Running,
         labels: record.labels.clone(),
-        taints: record.taints.iter().map(Taint::to_model).collect(),
+        taints: record.taints.iter().filter(|taint| *taint.key != *names::AVOID_TAINT).map(Taint::to_model).collect(),
         cordoned: record.cordoned,
         allocatable: record.allocatable.clone(),
         attach_limits: reported.or(&split_attach_limits(&record.allocatable)),

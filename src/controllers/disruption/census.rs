@@ -1,0 +1,264 @@
+//! Finds the nodes that may go, and the terms on which they may. The operator and `joiner plan` share it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::blockers::{self, Blocker};
+use crate::api::builtin::{NodeRecord, Owner, PodRecord};
+use crate::api::custom::{ConsolidationPolicy, NodeClaim, NodePool, conditions};
+use crate::api::names;
+use crate::controllers::inventory::Inventory;
+use crate::controllers::node_claim::{offers, quiet};
+use crate::controllers::support::{after, claims, readiness};
+use crate::controllers::survey::{Policies, Survey};
+use crate::controllers::{drain, static_pool};
+use crate::model::{
+    Allowance, Candidate, Consolidation, Fleet, InstanceType, Labels, Name, Node, NodeStage, Pool, Price, Reason,
+    Resources, Terms, keys,
+};
+use crate::state::{Field, State};
+
+/// The threshold of the policy `Balanced`.
+const BALANCED: f64 = 0.5;
+
+/// How far ahead a decision looks for nodes that will be consolidatable.
+const SOON: Duration = Duration::from_mins(2);
+
+/// What a running operator knows and the cluster does not show. Every key is the name of a claim.
+#[derive(Default)]
+pub struct Recollection {
+    pub last_events: HashMap<Name, Timestamp>,
+    /// Why their last move was undone, for those that are not to be tried again yet.
+    pub resting: HashMap<Name, String>,
+    /// Those that moves under way remove.
+    pub leaving: HashSet<Name>,
+    /// Those that moves under way fill.
+    pub receiving: HashSet<Name>,
+}
+
+#[derive(Default)]
+pub struct Census {
+    pub fleet: Fleet,
+    /// By node, the claim of each candidate.
+    pub claims: HashMap<Name, Arc<NodeClaim>>,
+    /// The nodes that would be candidates.
+    pub blocked: Vec<(Arc<NodeClaim>, Blocker)>,
+    /// The pods on either kind that have the annotation `do-not-disrupt`.
+    pub annotated: Vec<Arc<PodRecord>>,
+}
+
+/// A pool whose settings cannot be read allows nothing.
+pub fn allowance(state: &State, pool: &NodePool, now: Timestamp) -> Allowance {
+    let Ok(rules) = pool.disruption_rules() else { return Allowance::default() };
+    let (mut nodes, mut in_use) = (0, 0);
+    for claim in state.claims.by(&Field::Pool(pool.name().into())) {
+        let node = state.nodes_of(&claim).into_iter().find(|node| node.is_initialized());
+        if let Some(node) = node.filter(|_| !claim.is(conditions::INSTANCE_TERMINATING)) {
+            let is_going = claim.is_deleting() || node.deleted.is_some() || node.has_taint(names::DISRUPTED_TAINT);
+            nodes += 1;
+            in_use += usize::from(is_going || !node.is_ready);
+        }
+    }
+    Allowance::new(&rules.budgets, nodes, in_use, now)
+}
+
+/// Once its move is over, such a node goes as soon as the budget allows, whatever `consolidateAfter` says.
+pub fn is_unused_replacement(claim: &NodeClaim) -> bool {
+    claim.annotation(names::REPLACES).is_some()
+        && claim.status.as_ref().is_none_or(|status| status.last_pod_event_time.is_none())
+}
+
+/// An initialized node of a pool.
+struct Member {
+    claim: Arc<NodeClaim>,
+    record: Arc<NodeRecord>,
+    candidate: Candidate,
+}
+
+struct Taker<'a> {
+    state: &'a State,
+    inventory: &'a Inventory,
+    policies: Policies,
+    known: &'a Recollection,
+    now: Timestamp,
+    survey: &'a mut Survey,
+    census: Census,
+}
+
+impl Census {
+    /// The survey's snapshot gains a node for the replacement of each drifted node of a static pool.
+    pub fn take(
+        state: &State,
+        inventory: &Inventory,
+        policies: Policies,
+        known: &Recollection,
+        survey: &mut Survey,
+        now: Timestamp,
+    ) -> Self {
+        let mut taker = Taker { state, inventory, policies, known, now, survey, census: Self::default() };
+        for pool in state.pools.all().iter().filter(|pool| inventory.catalog(pool.class_ref()).is_some()) {
+            taker.add_pool(pool);
+        }
+        taker.census.fleet.spot_to_spot = policies.gates.spot_to_spot;
+        taker.census
+    }
+
+    /// By reason, how many candidates there are.
+    pub fn eligible(&self) -> [usize; 3] {
+        Reason::ALL.map(|reason| self.fleet.candidates.iter().filter(|candidate| candidate.is_for(reason)).count())
+    }
+}
+
+impl Taker<'_> {
+    fn add_pool(&mut self, pool: &NodePool) {
+        let (model, rules) =
+            (readiness::pool(self.state, self.inventory, pool).map_err(Arc::new), pool.disruption_rules());
+        let types = model.as_ref().map(|model| model.instance_types.clone()).unwrap_or_default();
+        let types: HashMap<&str, &InstanceType> = types.iter().map(|known| (&*known.name, known)).collect();
+        let claims = self.state.claims.by(&Field::Pool(pool.name().into()));
+        let members = claims.into_iter().filter_map(|claim| self.member(pool, claim, &types)).collect_vec();
+
+        let mut terms =
+            Terms { pool: pool.name().into(), allowance: allowance(self.state, pool, self.now), ..Terms::default() };
+        let is_leaving = |member: &&Member| self.known.leaving.contains(member.claim.name());
+        terms.allowance.in_use +=
+            members.iter().filter(is_leaving).filter(|m| !m.record.has_taint(names::DISRUPTED_TAINT)).count();
+        if let (Ok(model), Ok(rules)) = (&model, &rules) {
+            let least = if rules.policy == ConsolidationPolicy::Balanced { BALANCED } else { 0.0 };
+            let threshold = rules.threshold.unwrap_or(self.policies.consolidation_threshold).max(least);
+            let price: Price = members.iter().filter_map(|member| member.candidate.price).sum();
+            let burden: f64 = members.iter().map(|member| member.candidate.burden).sum();
+            (terms.toll, terms.node_cost) = (threshold * price.as_f64() / burden.max(1.0), model.node_cost);
+        }
+        let room = static_pool::room(pool, static_pool::members(self.state, pool).len());
+        if pool.is_static() && room > 0 {
+            let limit = terms.allowance.limit(Reason::Drifted);
+            terms.allowance.in_use = terms.allowance.in_use.max(limit.saturating_sub(room));
+        }
+
+        for mut member in members.into_iter().filter(|member| self.is_worth_a_look(member)).collect_vec() {
+            let pods = self.survey.residents[member.candidate.node].iter();
+            self.census.annotated.extend(pods.filter(|pod| pod.do_not_disrupt.is_some()).cloned());
+            let verdict = match (&model, &rules) {
+                (Err(problem), _) => Err(Blocker::Pool(problem.clone())),
+                (_, Err(invalid)) => Err(Blocker::Settings(invalid.clone())),
+                (Ok(model), _) if pool.is_static() => self.admit(&mut member).and_then(|()| {
+                    member.candidate.successor = Some(self.add_successor(pool, model, &member.claim, room)?);
+                    Ok(())
+                }),
+                _ => self.admit(&mut member),
+            };
+            match verdict {
+                Ok(()) => {
+                    self.census.claims.insert(member.record.name.clone(), member.claim);
+                    self.census.fleet.candidates.push(member.candidate);
+                }
+                Err(blocker) if member.candidate.is_for_any() => self.census.blocked.push((member.claim, blocker)),
+                Err(_) => {}
+            }
+        }
+        self.census.fleet.terms.push(terms);
+    }
+
+    fn member(&self, pool: &NodePool, claim: Arc<NodeClaim>, types: &HashMap<&str, &InstanceType>) -> Option<Member> {
+        let node = *self.survey.claims.get(claim.name())?;
+        let record = self.state.nodes.named(&self.survey.snapshot.nodes[node].name)?;
+        if !record.is_initialized() || record.deleted.is_some() || claim.is_deleting() {
+            return None;
+        }
+        let movers = self.survey.residents[node].iter().filter(|pod| pod.is_movable()).collect_vec();
+        let last_event = self.known.last_events.get(claim.name()).copied().or_else(|| quiet::on_record(&claim));
+        let last_event = last_event.max(movers.iter().filter_map(|pod| pod.started).max()).unwrap_or(record.created);
+        let quiet_from = quiet::consolidatable_from(pool, last_event.min(self.now));
+        let [is_quiet, is_nearly_quiet] =
+            [self.now, after(self.now, SOON)].map(|time| quiet_from.is_some_and(|from| from <= time));
+        let only_if_empty = pool.spec.disruption.consolidation_policy == ConsolidationPolicy::WhenEmpty;
+        let is_left_over = is_unused_replacement(&claim) && movers.is_empty();
+        let candidate = Candidate {
+            node,
+            terms: self.census.fleet.terms.len(),
+            price: price(&record.labels, types),
+            burden: 1.0 + movers.iter().map(|pod| f64::from(pod.burden)).sum::<f64>(),
+            movers: movers.iter().map(|pod| pod.pod.clone()).collect(),
+            consolidation: match is_quiet {
+                true if only_if_empty => Consolidation::IfEmpty,
+                true => Consolidation::Yes,
+                false if is_left_over && !pool.is_static() => Consolidation::IfEmpty,
+                false if is_nearly_quiet && !only_if_empty => Consolidation::Soon,
+                false => Consolidation::No,
+            },
+            drifted_since: claim.since(conditions::DRIFTED).filter(|_| claim.is(conditions::DRIFTED)),
+            successor: None,
+        };
+        Some(Member { claim, record, candidate })
+    }
+
+    /// Nodes that are busy for the moment are neither candidates nor blocked.
+    fn is_worth_a_look(&self, member: &Member) -> bool {
+        let name = member.claim.name();
+        // The successor of a StatefulSet's pod does not exist until that pod is gone, and may need its room.
+        let is_restarting = |pod: &Arc<PodRecord>| {
+            pod.surge.is_some()
+                || (pod.owner == Owner::StatefulSet && pod.deleted_by.is_some() && !drain::stays(pod, self.now))
+        };
+        (member.candidate.is_for_any() || member.candidate.consolidation == Consolidation::Soon)
+            && !self.known.leaving.contains(name)
+            && !self.known.receiving.contains(name)
+            && !self.survey.residents[member.candidate.node].iter().any(is_restarting)
+    }
+
+    fn admit(&self, Member { claim, record, candidate }: &mut Member) -> Result<(), Blocker> {
+        if self.state.node_of(claim).is_err() || self.state.claims_of(record).len() > 1 {
+            return Err(Blocker::Duplicate);
+        }
+        match blockers::of_node(self.state, record, &self.survey.residents[candidate.node], self.now).next() {
+            Some(blocker)
+                if blocker.is_of_pod()
+                    && candidate.is_for(Reason::Drifted)
+                    && blockers::overrides_pods(claim, Reason::Drifted) =>
+            {
+                candidate.consolidation = Consolidation::No;
+            }
+            Some(blocker) => return Err(blocker),
+            None => {}
+        }
+        self.known.resting.get(claim.name()).map_or(Ok(()), |why| Err(Blocker::Undone(why.clone())))
+    }
+
+    /// Adds the node that a claim from the pool's template would become, and returns its index.
+    fn add_successor(&mut self, pool: &NodePool, model: &Pool, old: &NodeClaim, room: usize) -> Result<usize, Blocker> {
+        if !self.policies.gates.static_capacity {
+            return Err(Blocker::NoReplacement("the feature gate StaticCapacity is off".to_owned()));
+        }
+        if room == 0 {
+            return Err(Blocker::NoReplacement("spec.limits.nodes leaves no room for one".to_owned()));
+        }
+        let claim = claims::from_template(pool);
+        let offer = offers::for_claim(&claim, &model.instance_types, &Resources::default())
+            .map_err(|shortage| Blocker::NoReplacement(shortage.to_string()))?;
+        let mut labels = offers::made_up_labels(&claim, &model.instance_types);
+        labels.extend(&offer.instance_type.node_labels(offer.offering));
+        labels.extend(&model.labels);
+        let name: Name = format!("<replacement of {}>", old.name()).into();
+        let nodes = &mut self.survey.snapshot.nodes;
+        nodes.push(Node {
+            labels: labels.of_initialized_node(&name),
+            name,
+            stage: NodeStage::Launching,
+            taints: model.taints.clone(),
+            allocatable: offer.instance_type.allocatable.clone(),
+            attach_limits: offer.instance_type.attach_limits.clone(),
+            ..Node::default()
+        });
+        Ok(nodes.len() - 1)
+    }
+}
+
+/// If several offerings match, the lowest counts, so that no saving is overstated.
+fn price(labels: &Labels, types: &HashMap<&str, &InstanceType>) -> Option<Price> {
+    types.get(labels.get(keys::INSTANCE_TYPE)?)?.offerings_of(labels).map(|offering| offering.price).min()
+}

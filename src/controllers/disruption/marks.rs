@@ -1,0 +1,78 @@
+//! Makes the taints of nodes agree with the moves under way.
+
+use std::collections::HashSet;
+
+use futures::StreamExt;
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::moves::Moves;
+use crate::api::builtin::NodeRecord;
+use crate::api::custom::Taint;
+use crate::api::names;
+use crate::controllers::Context;
+use crate::controllers::support::writer::{WriteError, unless_gone};
+use crate::model::{Effect, Name};
+use crate::state::Field;
+
+const CONCURRENT_WRITES: usize = 16;
+const ATTEMPTS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Marks {
+    disrupted: bool,
+    avoided: bool,
+}
+
+/// A failure is logged, and the next call tries again.
+pub async fn sync(cx: &Context, moves: &Moves) {
+    let disrupted: HashSet<&Name> = moves.sources().map(|(_, source)| &source.node).collect();
+    let destinations =
+        moves.trips.iter().filter_map(|trip| trip.to.as_ref()).unique().filter_map(|to| to.node(&cx.state));
+    let avoided: HashSet<Name> = destinations.chain(moves.shunned.iter().cloned()).collect();
+    let marked = cx.state.nodes.keys_by(&Field::Marked).into_iter().map(|key| key.name);
+    let nodes = disrupted.iter().copied().chain(&avoided).cloned().chain(marked).unique().collect_vec();
+    let mark = async |name: Name| {
+        let wanted = Marks {
+            disrupted: disrupted.contains(&name),
+            avoided: avoided.contains(&name) && !disrupted.contains(&name) && moves.open.as_ref() != Some(&name),
+        };
+        if let Err(error) = apply(cx, &name, wanted).await {
+            tracing::warn!(node = &*name, %error, "cannot change the taints of a node");
+        }
+    };
+    futures::stream::iter(nodes).for_each_concurrent(CONCURRENT_WRITES, mark).await;
+}
+
+/// A node that is being deleted is left to its drain, and one that is not Joiner's is never touched.
+fn is_ours_to_mark(cx: &Context, node: &NodeRecord) -> bool {
+    let claims = cx.state.claims_of(node);
+    node.deleted.is_none()
+        && node.is_registered()
+        && !claims.is_empty()
+        && claims.iter().all(|claim| !claim.is_deleting() && cx.provider(&claim.spec.node_class_ref).is_some())
+}
+
+async fn apply(cx: &Context, name: &str, wanted: Marks) -> Result<(), WriteError> {
+    let own = [
+        (Taint::new(names::DISRUPTED_TAINT, Effect::NoSchedule).added(Timestamp::now()), wanted.disrupted),
+        (Taint::new(names::AVOID_TAINT, Effect::PreferNoSchedule), wanted.avoided),
+    ];
+    for _ in 0..ATTEMPTS {
+        let is_off = |node: &NodeRecord| own.iter().any(|(taint, is_wanted)| node.has_taint(&taint.key) != *is_wanted);
+        let Some(node) = cx.state.nodes.named(name).filter(|node| is_off(node) && is_ours_to_mark(cx, node)) else {
+            return Ok(());
+        };
+        let kept =
+            node.taints.iter().filter(|taint| own.iter().all(|(mark, is_wanted)| *is_wanted || mark.key != taint.key));
+        let added =
+            own.iter().filter(|(mark, is_wanted)| *is_wanted && !node.has_taint(&mark.key)).map(|(mark, _)| mark);
+        let patch = json!({"spec": {"taints": kept.chain(added).collect_vec()}});
+        match cx.writer.patch(&cx.state.nodes, node.as_ref().into(), patch).await {
+            Err(WriteError::Stale) => unless_gone(cx.writer.read(&cx.state.nodes, &node.key()).await)?,
+            result => return unless_gone(result),
+        }
+    }
+    Err(WriteError::Stale)
+}

@@ -1,0 +1,73 @@
+//! What a decision about removing nodes depends on, beside the snapshot.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Allowance, Name, Pod, Price, Reason};
+
+/// How far a node may be consolidated now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Consolidation {
+    #[default]
+    No,
+    IfEmpty,
+    /// Not yet, but so soon that pods which are moved there might have to move again.
+    Soon,
+    Yes,
+}
+
+/// A node that nothing protects.
+#[derive(Clone, Debug, Default)]
+pub struct Candidate {
+    /// An index into the snapshot's nodes.
+    pub node: usize,
+    /// An index into [`Fleet::terms`].
+    pub terms: usize,
+    /// `None` if the catalog does not have its offering.
+    pub price: Option<Price>,
+    /// The pods that would need another node.
+    pub movers: Vec<Arc<Pod>>,
+    /// What removing it disturbs: one for the node, and about one for each pod.
+    pub burden: f64,
+    pub consolidation: Consolidation,
+    pub drifted_since: Option<Timestamp>,
+    /// In a static pool, the index of the snapshot's node that stands for its replacement.
+    pub successor: Option<usize>,
+}
+
+impl Candidate {
+    pub fn is_for_any(&self) -> bool {
+        Reason::ALL.into_iter().any(|reason| self.is_for(reason))
+    }
+
+    /// Whether it may go for this reason. A node counts as empty if its pods declare that evicting them costs nothing.
+    pub fn is_for(&self, reason: Reason) -> bool {
+        match reason {
+            Reason::Empty => {
+                self.burden <= 1.0 && matches!(self.consolidation, Consolidation::IfEmpty | Consolidation::Yes)
+            }
+            Reason::Drifted => self.drifted_since.is_some(),
+            Reason::Underutilized => self.burden > 1.0 && self.consolidation == Consolidation::Yes,
+        }
+    }
+}
+
+/// The terms on which one pool's nodes may go.
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    pub pool: Name,
+    pub allowance: Allowance,
+    /// What a move must save each hour for each unit of burden.
+    pub toll: f64,
+    pub node_cost: Price,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fleet {
+    pub candidates: Vec<Candidate>,
+    pub terms: Vec<Terms>,
+    pub spot_to_spot: bool,
+    /// Where searches start that are too long to finish in one decision.
+    pub turn: usize,
+}

@@ -1,0 +1,113 @@
+//! Which nodes the cheapest fleet has no use for, budgets aside.
+//!
+//! The wasteful nodes stand in a row, from the one whose room is cheapest to the one whose room is dearest. Those at
+//! the far end give up their pods, and those at the near end are filled with them. A node that is still not worth its
+//! price when it is full gives up its pods too. The pods that are left over would get new nodes.
+
+use itertools::Itertools;
+
+use super::board::Standard;
+use super::filling::{self, Movers};
+use super::search::Search;
+use crate::fit::HostId;
+
+/// The share of the wasteful nodes' pods, by value, that is on offer at any time, so that a gap finds its match.
+const CHOICE: f64 = 0.25;
+
+#[derive(Default)]
+pub struct Outlook {
+    /// Candidates, with those that save most for each pod first.
+    pub retiring: Vec<usize>,
+    /// The nodes that would take their pods, in the order in which they are filled.
+    pub receiving: Vec<HostId>,
+}
+
+/// `eligible` are the candidates that may be consolidated, now or soon.
+pub fn take(search: &mut Search<'_, '_>, eligible: &[usize]) -> Outlook {
+    let dearness = |candidate: usize| {
+        let room = search.values.of_room(search.board.free(search.host_of(candidate)));
+        search.net_cost(candidate) / (search.value_of(candidate) + room).max(f64::MIN_POSITIVE)
+    };
+    let wasteful = eligible.iter().copied().filter(|candidate| search.waste(*candidate) > 0.0);
+    let row = wasteful.map(|each| (dearness(each), each)).sorted_by(|a, b| a.0.total_cmp(&b.0));
+    let row = row.map(|(_, candidate)| candidate).collect_vec();
+    let mut is_in_row = vec![false; search.board.batch.snapshot.nodes.len()];
+    row.iter().for_each(|candidate| is_in_row[search.host_of(*candidate).0] = true);
+    let staying = search.receivers().into_iter().filter(|host| !is_in_row[host.0]).collect_vec();
+
+    let start = search.board.mark();
+    let choice = CHOICE * row.iter().map(|candidate| search.value_of(*candidate)).sum::<f64>();
+    let mut walk = Walk { search, far: row.len(), row, movers: Movers::default(), on_offer: 0.0, choice };
+    let mut outlook = Outlook::default();
+    for host in staying {
+        walk.feed(0);
+        if walk.fill(host, 0.0) {
+            outlook.receiving.push(host);
+        }
+    }
+    for near in 0..walk.row.len() {
+        if walk.is_worth_keeping(near) {
+            outlook.receiving.push(walk.search.host_of(walk.row[near]));
+        } else {
+            outlook.retiring.push(walk.row[near]);
+        }
+    }
+    search.board.rewind(start);
+    let gain = |candidate: &usize| search.waste(*candidate) / search.fleet.candidates[*candidate].burden;
+    outlook.retiring.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+    outlook
+}
+
+struct Walk<'s, 'p, 'a> {
+    search: &'s mut Search<'p, 'a>,
+    row: Vec<usize>,
+    /// From here on, the row has given up its pods.
+    far: usize,
+    movers: Movers,
+    /// What those of their pods are worth that have found no room yet. Pods that no node wanted do not count.
+    on_offer: f64,
+    choice: f64,
+}
+
+impl Walk<'_, '_, '_> {
+    /// The row before `near` keeps its pods.
+    fn feed(&mut self, near: usize) {
+        while self.far > near && self.on_offer < self.choice {
+            self.far -= 1;
+            self.movers.add(&self.search.board, self.search.pods_of(self.row[self.far]));
+            self.on_offer += self.search.value_of(self.row[self.far]);
+        }
+    }
+
+    /// Fills `host` if pods that are worth more than `least` fit there.
+    fn fill(&mut self, host: HostId, least: f64) -> bool {
+        let Search { board, values, .. } = &mut *self.search;
+        let mark = board.mark();
+        let arrivals = filling::fill(board, values, &mut self.movers, host, Standard::AsGood);
+        let gained = values.of_pods(board, arrivals.iter().copied());
+        if gained > least {
+            self.on_offer -= gained;
+        } else {
+            board.rewind(mark);
+            self.movers.give_back(board, &arrivals);
+        }
+        gained > least
+    }
+
+    fn is_worth_keeping(&mut self, near: usize) -> bool {
+        let candidate = self.row[near];
+        let (pods, host) = (self.search.pods_of(candidate), self.search.host_of(candidate));
+        if pods.clone().any(|pod| self.search.board.has_moved(pod)) {
+            return false;
+        }
+        if near >= self.far {
+            self.movers.withdraw(&self.search.board, pods.clone());
+        }
+        self.feed(near + 1);
+        let is_kept = self.search.is_open(host) && self.fill(host, self.search.waste(candidate));
+        if !is_kept {
+            self.movers.add(&self.search.board, pods);
+        }
+        is_kept
+    }
+}

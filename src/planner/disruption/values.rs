@@ -1,0 +1,53 @@
+//! What each pod would cost in the cheapest fleet. A node wastes what its pods are worth less than its price.
+
+use itertools::Itertools;
+
+use super::board::Board;
+use crate::planner::batch::PodId;
+use crate::planner::tariff::{Machine, Tariff};
+use crate::planner::vector::Vector;
+
+/// A pod's appeal grows this much faster than its value, since small pods can fill the gaps that large ones leave.
+const SIZE_BIAS: f64 = 1.08;
+/// Resources that cost nothing at the margin still count for this share of an average pod's value.
+const FLOOR: f64 = 0.02;
+
+pub struct Values<'p> {
+    tariff: Tariff<'p>,
+    /// By group. No new node holds such a pod for less, except one that is reserved.
+    shares: Vec<f64>,
+    /// By group, how much it is wanted in room that is paid for.
+    pub appeals: Vec<f64>,
+    pub has_reservations: bool,
+}
+
+impl<'p> Values<'p> {
+    pub fn new(board: &Board<'p, '_>) -> Self {
+        let (groups, market) = (&board.batch.groups, board.market);
+        let machines = Machine::all(market, &market.sites_where(|_| true)).collect_vec();
+        // On a board, pools have no limits, so only a reserved machine uses one.
+        let (plenty, reserved): (Vec<_>, Vec<_>) = machines.into_iter().partition(|each| each.bin.usage.is_empty());
+        let plenty = plenty.into_iter().map(|machine| Machine { price: machine.bin.cost, ..machine }).collect_vec();
+        let demand = groups.iter().map(|group| (group, group.members.len() as u32));
+        let buyable = demand.clone().filter(|(group, _)| !group.sites.is_clear()).collect_vec();
+        let tariff =
+            if buyable.is_empty() { Tariff::default() } else { Tariff::new(&buyable, plenty, market.dimensions.len()) };
+        let shares = groups.iter().map(|group| tariff.share(group).unwrap_or(0.0)).collect_vec();
+
+        let mut total = Vector::zeros(market.dimensions.len());
+        demand.clone().for_each(|(group, count)| total.add(&group.need, count));
+        let all_pods: f64 = demand.zip(&shares).map(|((_, count), share)| f64::from(count) * share).sum();
+        let appeals = groups.iter().zip(&shares).map(|(group, share)| {
+            (share / all_pods.max(1e-9) + FLOOR * total.share(&group.need)).powf(SIZE_BIAS) * 1e6
+        });
+        Self { appeals: appeals.collect(), tariff, shares, has_reservations: !reserved.is_empty() }
+    }
+
+    pub fn of_pods(&self, board: &Board<'_, '_>, pods: impl IntoIterator<Item = PodId>) -> f64 {
+        pods.into_iter().filter_map(|pod| board.batch.group_of(pod)).map(|group| self.shares[group]).sum()
+    }
+
+    pub fn of_room(&self, room: &Vector) -> f64 {
+        self.tariff.worth(room)
+    }
+}

@@ -1,0 +1,109 @@
+//! Whether a consolidation saves enough, and what its replacements may cost at most.
+
+use itertools::Itertools;
+
+use super::decision::Keep;
+use super::search::Search;
+use crate::model::{Pool, Price, keys};
+use crate::planner::Launch;
+
+/// With fewer types to choose from, a lone spot node would be chased toward the type that is interrupted most.
+const SPOT_TYPES: usize = 15;
+/// Prices are sums of floats, so equal fleets can differ by this much.
+const NOTHING: f64 = 1e-7;
+
+impl Search<'_, '_> {
+    /// What a node counts for each hour. An unknown price is no saving.
+    pub(super) fn cost(&self, candidate: usize) -> f64 {
+        let candidate = &self.fleet.candidates[candidate];
+        candidate.price.map_or(0.0, |price| (price + self.fleet.terms[candidate.terms].node_cost).as_f64())
+    }
+
+    fn toll(&self, candidate: usize) -> f64 {
+        let candidate = &self.fleet.candidates[candidate];
+        candidate.burden * self.fleet.terms[candidate.terms].toll
+    }
+
+    /// What keeping a node costs, given that it spares its pods an eviction.
+    pub(super) fn net_cost(&self, candidate: usize) -> f64 {
+        self.cost(candidate) - self.toll(candidate)
+    }
+
+    pub(super) fn value_of(&self, candidate: usize) -> f64 {
+        self.values.of_pods(&self.board, self.pods_of(candidate))
+    }
+
+    /// The most that ideal new nodes for its pods could gain.
+    pub(super) fn waste(&self, candidate: usize) -> f64 {
+        self.net_cost(candidate) - self.value_of(candidate)
+    }
+
+    pub(super) fn is_spot(&self, candidate: usize) -> bool {
+        self.board.node(self.host_of(candidate)).labels.get(keys::CAPACITY_TYPE) == Some(keys::SPOT)
+    }
+
+    fn pool_of(&self, launch: &Launch) -> Option<&Pool> {
+        self.pools.iter().find(|pool| pool.name == launch.pool)
+    }
+
+    /// The least saving with which every pool's share of it, by price, pays that pool's toll.
+    pub(super) fn toll_of_move(&self, sources: &[usize]) -> f64 {
+        let cost = |sources: &[usize]| sources.iter().map(|source| self.cost(*source)).sum::<f64>();
+        let by_pool = sources.iter().copied().into_group_map_by(|source| self.fleet.candidates[*source].terms);
+        let tolls = by_pool.values().map(|own| {
+            own.iter().map(|source| self.toll(*source)).sum::<f64>() * cost(sources) / cost(own).max(NOTHING)
+        });
+        tolls.fold(NOTHING, f64::max)
+    }
+
+    /// Approves a consolidation, and gives each launch its ceiling.
+    pub(super) fn judge(&self, sources: &[usize], launches: Vec<&mut Launch>) -> Result<(), Keep> {
+        let cost =
+            |launch: &Launch| launch.offering.price + self.pool_of(launch).map(|p| p.node_cost).unwrap_or_default();
+        let bought: f64 = launches.iter().map(|launch| cost(launch).as_f64()).sum();
+        let saving = sources.iter().map(|source| self.cost(*source)).sum::<f64>() - bought;
+        let toll = self.toll_of_move(sources);
+        if saving < NOTHING {
+            return Err(Keep::NoCheaper);
+        }
+        if saving < toll {
+            return Err(Keep::NotWorthIt { saving, toll });
+        }
+        let spare = Price::per_hour(((saving - toll) / launches.len().max(1) as f64).min(1e6)).unwrap_or_default();
+        let is_from_spot = sources.iter().all(|source| self.is_spot(*source));
+        for launch in launches {
+            launch.ceiling = Some(launch.offering.price + spare);
+            if is_from_spot && launch.offering.capacity_type() == keys::SPOT {
+                self.check_spot(sources, launch)?;
+            }
+            self.check_min_values(launch)?;
+        }
+        Ok(())
+    }
+
+    fn check_spot(&self, sources: &[usize], launch: &mut Launch) -> Result<(), Keep> {
+        if !self.fleet.spot_to_spot {
+            return Err(Keep::SpotGate);
+        }
+        if sources.len() == 1 {
+            let prices = launch.priced_types().map(|(_, price)| price).collect_vec();
+            let last =
+                prices.get(SPOT_TYPES - 1).ok_or(Keep::SpotVariety { found: prices.len(), needed: SPOT_TYPES })?;
+            let wide = launch.ceiling.replace(launch.offering.price.max(*last));
+            if self.check_min_values(launch).is_err() {
+                launch.ceiling = wide;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_min_values(&self, launch: &Launch) -> Result<(), Keep> {
+        let Some(pool) = self.pool_of(launch).filter(|_| !launch.min_values_relaxed) else { return Ok(()) };
+        let is_affordable = |name| launch.instance_types().contains(name);
+        let unmet = pool.min_values.iter().find(|rule| {
+            let types = pool.instance_types.iter().filter(|known| is_affordable(&known.name));
+            !crate::planner::market::meets_min_values(rule, pool, types)
+        });
+        unmet.map_or(Ok(()), |rule| Err(Keep::MinValues(rule.key.clone())))
+    }
+}
