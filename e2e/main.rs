@@ -6,6 +6,7 @@ mod bad_input;
 mod claims;
 mod crds;
 mod differential;
+mod disruption;
 mod harness;
 mod installer;
 mod mappers;

@@ -1,0 +1,53 @@
+//! Expiry and repair, which no budget holds up.
+
+use super::*;
+
+#[test]
+fn an_expired_node_goes_although_the_budget_is_closed() {
+    let cluster = Cluster::start();
+    let joiner = cluster.joiner(&[]);
+    let in_pool = json!({"metadata": {"labels": {NODE_POOL: "default"}}});
+    let [brief, lasting] = [("brief", "4s"), ("lasting", "Never")]
+        .map(|(name, lifetime)| claim(name).with(in_pool.clone()).with_spec(json!({"expireAfter": lifetime})));
+    cluster.create_all([&class(), &pool("default").with(consolidating(json!([{"nodes": "0"}]))), &lasting, &brief]);
+    cluster.until_event("brief", "DisruptionTerminating", "expireAfter");
+    cluster.until_gone(&brief);
+    cluster.until_fleet(&["small"]);
+    assert!(cluster.get(&lasting).is_object());
+    assert_eq!(joiner.metric(r#"karpenter_nodeclaims_disrupted_total{reason="expired""#), 1.0);
+}
+
+#[test]
+fn an_unhealthy_node_is_repaired_unless_too_many_are() {
+    let cluster = Cluster::start();
+    let protected = json!({"spec": {"template": annotated(DO_NOT_DISRUPT, "true")}});
+    cluster.create_all([&class(), &pool("default"), &deployment("web", 3, "2").with(protected)]);
+    cluster.until_refused(3);
+    let joiner = cluster.joiner(&[]);
+    cluster.until_running("web", 3);
+    cluster.until_fleet(&["small"; 3]);
+    drop(joiner);
+
+    let nodes = cluster.list("Node");
+    let report = |node: &Value, status: &str, since: String| {
+        cluster.patch(
+            node,
+            json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": since}]}}),
+        );
+    };
+    report(&nodes[0], "False", "2020-01-01T00:00:00Z".to_owned());
+    report(&nodes[1], "Unknown", jiff::Timestamp::now().to_string());
+    let joiner = cluster.joiner(&["--kwok-external-kubelet", "--feature-gates=NodeRepair=true"]);
+    cluster.until_event(name(&nodes[0]), "NodeRepairBlocked", "2 of 3");
+    assert!(!cluster.list("NodeClaim").iter().any(is_deleting));
+
+    report(&nodes[1], "True", jiff::Timestamp::now().to_string());
+    let pod = cluster.pods_of("web").into_iter().find(|pod| pod["spec"]["nodeName"] == name(&nodes[0])).unwrap();
+    cluster.until(&pod, "deleted", |pod| pod.is_null() || is_deleting(pod));
+    assert_eq!(joiner.metric(r#"karpenter_nodeclaims_disrupted_total{reason="unhealthy""#), 1.0);
+    drop(joiner);
+    let _joiner = cluster.joiner(&[]);
+    cluster.until_gone(&nodes[0]);
+    cluster.until_running("web", 3);
+    assert!(nodes[1..].iter().all(|node| cluster.get(node).is_object()));
+}
