@@ -27,7 +27,7 @@ pub const PLAN: &str = "joiner.sh/plan";
 pub const PRICE: &str = "joiner.sh/price-per-hour";
 /// On a pool: what a node counts for on top of its price.
 pub const NODE_COST: &str = "joiner.sh/node-cost-per-hour";
-/// On a pool: the most pods to plan onto a new node.
+/// On a pool: the most pods to plan onto a node.
 pub const MAX_PODS: &str = "joiner.sh/max-pods-per-node";
 
 /// On a pool: what a consolidation must save, in place of the flag.

@@ -25,7 +25,7 @@ pub struct Pool {
     pub headroom: Resources,
     /// What each node counts for on top of its price when plans are compared.
     pub node_cost: Price,
-    /// The most pods to plan onto one of its new nodes, daemons included.
+    /// The most pods to plan onto one of its nodes, daemons included.
     pub max_pods: Option<u32>,
     pub instance_types: Arc<[InstanceType]>,
 }

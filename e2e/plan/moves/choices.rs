@@ -44,6 +44,13 @@ fn pods_are_not_moved_to_a_node_that_is_about_to_go_itself() {
     let after = |period: &str| fleet.clone().pool(disruption(json!({"consolidateAfter": period}))).decide(&[]);
     after("110s").assert_swaps(&["giant"], &["small"]);
     after("1h").assert_swaps(&["giant"], &[]);
+
+    // A full node could be emptied into the giant too, which would then have more pods to lose.
+    let fleet = Fleet::new().node("full", "small", &["1", "1"]).node("giant", "large", &["1"]);
+    let fleet = fleet.edit("NodeClaim", "giant", json!({"status": {"lastPodEventTime": jiff::Timestamp::now()}}));
+    let after = |period: &str| fleet.clone().pool(disruption(json!({"consolidateAfter": period}))).decide(&[]);
+    after("110s").assert_swaps(&[], &[]);
+    after("1h").assert_swaps(&["full"], &[]);
 }
 
 #[test]

@@ -32,6 +32,8 @@ const SOON: Duration = Duration::from_mins(2);
 #[derive(Default)]
 pub struct Recollection {
     pub last_events: HashMap<Name, Timestamp>,
+    /// [`Census::unquiet_since`] of the last decision.
+    pub unquiet_since: HashMap<Name, Timestamp>,
     /// Why their last move was undone, for those that are not to be tried again yet.
     pub resting: HashMap<Name, String>,
     /// Those that moves under way remove.
@@ -49,6 +51,8 @@ pub struct Census {
     pub blocked: Vec<(Arc<NodeClaim>, Blocker)>,
     /// The pods on either kind that have the annotation `do-not-disrupt`.
     pub annotated: Vec<Arc<PodRecord>>,
+    /// By claim, since when its node has been about to become consolidatable.
+    pub unquiet_since: HashMap<Name, Timestamp>,
 }
 
 /// A pool whose settings cannot be read allows nothing.
@@ -164,7 +168,12 @@ impl Taker<'_> {
         self.census.fleet.terms.push(terms);
     }
 
-    fn member(&self, pool: &NodePool, claim: Arc<NodeClaim>, types: &HashMap<&str, &InstanceType>) -> Option<Member> {
+    fn member(
+        &mut self,
+        pool: &NodePool,
+        claim: Arc<NodeClaim>,
+        types: &HashMap<&str, &InstanceType>,
+    ) -> Option<Member> {
         let node = *self.survey.claims.get(claim.name())?;
         let record = self.state.nodes.named(&self.survey.snapshot.nodes[node].name)?;
         if !record.is_initialized() || record.deleted.is_some() || claim.is_deleting() {
@@ -176,6 +185,10 @@ impl Taker<'_> {
         let quiet_from = quiet::consolidatable_from(pool, last_event.min(self.now));
         let [is_quiet, is_nearly_quiet] =
             [self.now, after(self.now, SOON)].map(|time| quiet_from.is_some_and(|from| from <= time));
+        if is_nearly_quiet && !is_quiet {
+            let since = self.known.unquiet_since.get(claim.name()).copied().unwrap_or(self.now);
+            self.census.unquiet_since.insert(claim.name().into(), since);
+        }
         let only_if_empty = pool.spec.disruption.consolidation_policy == ConsolidationPolicy::WhenEmpty;
         let is_left_over = is_unused_replacement(&claim) && movers.is_empty();
         let candidate = Candidate {
@@ -188,13 +201,18 @@ impl Taker<'_> {
                 true if only_if_empty => Consolidation::IfEmpty,
                 true => Consolidation::Yes,
                 false if is_left_over && !pool.is_static() => Consolidation::IfEmpty,
-                false if is_nearly_quiet && !only_if_empty => Consolidation::Soon,
+                false if is_nearly_quiet && !only_if_empty && !self.is_restless(&claim) => Consolidation::Soon,
                 false => Consolidation::No,
             },
             drifted_since: claim.since(conditions::DRIFTED).filter(|_| claim.is(conditions::DRIFTED)),
             successor: None,
         };
         Some(Member { claim, record, candidate })
+    }
+
+    /// A node whose pods keep changing looks nearly quiet for ever, and nothing must wait for it.
+    fn is_restless(&self, claim: &NodeClaim) -> bool {
+        self.known.unquiet_since.get(claim.name()).is_some_and(|since| after(*since, 2 * SOON) < self.now)
     }
 
     /// Nodes that are busy for the moment are neither candidates nor blocked.

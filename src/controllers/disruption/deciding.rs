@@ -44,6 +44,7 @@ pub async fn round(cx: &Arc<Context>, moves: &mut Moves, reporter: &mut Reporter
         Default::default()
     };
     reporter.note_decision(cx, &census, &decision);
+    moves.unquiet_since.clone_from(&census.unquiet_since);
     // Between two waves the marks stay, which saves taking them off and putting them on again.
     let is_between_waves =
         cx.state.claims.has(&Field::Deleting) && moves.last_ended.is_some_and(|end| end.elapsed() < LINGER);
@@ -82,6 +83,7 @@ async fn think(cx: &Arc<Context>, moves: &Moves) -> Option<(Census, Decision)> {
     let resting = moves.rests.iter().filter(|(_, rest)| start < rest.until);
     let mut known = Recollection {
         last_events: cx.state.claims.all().into_iter().filter_map(last_event).collect(),
+        unquiet_since: moves.unquiet_since.clone(),
         resting: resting.map(|(claim, rest)| (claim.clone(), rest.why.clone())).collect(),
         leaving: moves.sources().map(|(_, source)| source.claim.name().into()).collect(),
         receiving: moves.underway.iter().flat_map(|each| each.replacements.iter().cloned()).collect(),

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use crate::api::custom::NodeClaim;
 use crate::controllers::Context;
 use crate::controllers::survey::Survey;
@@ -85,6 +87,8 @@ pub struct Moves {
     pub last_ended: Option<Instant>,
     /// By claim.
     pub rests: HashMap<Name, Rest>,
+    /// Carried from one census to the next.
+    pub unquiet_since: HashMap<Name, Timestamp>,
 }
 
 impl Moves {

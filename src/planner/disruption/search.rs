@@ -148,7 +148,15 @@ impl<'p, 'a> Search<'p, 'a> {
         }
 
         // The outlook counts on ideal new nodes, which a few pods cannot have. These proposals are judged exactly.
-        let receivers = [keepers, last_resort].concat();
+        let mut receivers = [keepers, last_resort].concat();
+        // They leave alone the room that better moves are about to need.
+        if outlook.retiring.iter().any(|each| self.fleet.candidates[*each].consolidation == Consolidation::Soon) {
+            let wanted: HashSet<&HostId> = retiring.iter().chain(&outlook.receiving).collect();
+            receivers.retain(|host| !wanted.contains(host));
+            eligible.retain(|candidate| {
+                retiring.contains(&self.host_of(*candidate)) || !wanted.contains(&self.host_of(*candidate))
+            });
+        }
         let gain = |candidate: &usize| self.waste(*candidate) / self.fleet.candidates[*candidate].burden;
         eligible.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
         self.try_each(eligible.chunks(1).collect(), Reason::Underutilized, &receivers);
