@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use kube::api::ApiResource;
 use kube::runtime::watcher::Event;
@@ -59,6 +60,8 @@ pub struct Store<R> {
     interner: Arc<Interner>,
     contents: RwLock<Contents<R>>,
     listeners: RwLock<Vec<Listener<R>>>,
+    /// The version of the last change that the watch has brought.
+    watched: AtomicU64,
 }
 
 /// What can be done with a store of any kind.
@@ -115,7 +118,13 @@ impl<R: Indexed> Store<R> {
             is_synced: false,
             tombstones: Default::default(),
         };
-        Self { resource, interner, contents: RwLock::new(contents), listeners: RwLock::default() }
+        Self {
+            resource,
+            interner,
+            contents: RwLock::new(contents),
+            listeners: RwLock::default(),
+            watched: AtomicU64::new(0),
+        }
     }
 
     pub fn get(&self, key: &ObjectKey) -> Option<Arc<R>> {
@@ -159,6 +168,11 @@ impl<R: Indexed> Store<R> {
             .iter()
             .filter_map(|(key, entry)| Some((key.clone(), entry.record.clone()?)))
             .collect()
+    }
+
+    /// Whether the watch has come as far as a write that got this version.
+    pub fn has_watched(&self, version: u64) -> bool {
+        self.watched.load(Ordering::Relaxed) >= version
     }
 
     /// `listener` is called after every change, with no lock held.
@@ -241,6 +255,9 @@ impl<R: Indexed> Feed for Store<R> {
     }
 
     fn handle(&self, event: Event<Raw>) {
+        if let Event::Apply(raw) | Event::Delete(raw) = &event {
+            self.watched.store(raw.version().unwrap_or(0), Ordering::Relaxed);
+        }
         match event {
             Event::Init => {
                 let mut contents = self.contents.write();

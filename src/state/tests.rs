@@ -41,6 +41,15 @@ fn names(keys: Vec<ObjectKey>) -> Vec<String> {
 }
 
 #[test]
+fn a_reply_does_not_count_as_watched_and_its_echo_does() {
+    let state = State::new([]);
+    state.nodes.note(&node("a", "x", 7)).unwrap();
+    assert!(!state.nodes.has_watched(7));
+    state.nodes.handle(Event::Apply(node("a", "x", 7)));
+    assert!(state.nodes.has_watched(7) && !state.nodes.has_watched(8));
+}
+
+#[test]
 fn a_relist_removes_what_vanished_even_if_it_starts_over() {
     let state = State::new([]);
     let removed = Arc::new(Mutex::new(Vec::new()));

@@ -27,6 +27,9 @@ const GATHERING_PAUSE: Duration = Duration::from_secs(2);
 /// A larger plan takes longer to join, and has more to lose by opening in parts.
 const PATIENCE_PER_POD: Duration = Duration::from_millis(10);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(45);
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
+/// The scheduler has more to do for each change than Joiner, so it gets this multiple of the lag on top.
+const CATCH_UP_MARGIN: f64 = 1.5;
 const CONCURRENT_WRITES: usize = 32;
 
 pub async fn run(cx: Arc<Context>) {
@@ -69,6 +72,7 @@ async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
     let nominate = async |(pod, node): &(ObjectKey, Name)| nomination::nominate(cx, pod, node).await;
     futures::stream::iter(0..seats.len()).for_each_concurrent(CONCURRENT_WRITES, |at| nominate(&seats[at])).await;
 
+    let_watches_catch_up(cx, &seats).await;
     // The first node to open wakes every pod, so nodes open in the order in which their pods will be tried.
     let nodes: IndexSet<Name> = seats.iter().map(|(_, node)| node.clone()).chain(wave).collect();
     let lift = async |node: Name| {
@@ -80,6 +84,17 @@ async fn open(cx: &Arc<Context>, wave: Vec<Name>) {
     let opened = nodes.len();
     futures::stream::iter(nodes).for_each_concurrent(CONCURRENT_WRITES, lift).await;
     tracing::info!(nodes = opened, pods = seats.len(), seconds = start.elapsed().as_secs_f64(), "opened nodes");
+}
+
+/// After a burst of writes, the watch on pods trails the one on nodes. A scheduler that sees a node open before it has
+/// seen all nominations gives their room away. Joiner's own watch shows how far behind the scheduler's is likely to be.
+async fn let_watches_catch_up(cx: &Context, seats: &[(ObjectKey, Name)]) {
+    let start = Instant::now();
+    let last = seats.iter().filter_map(|(pod, _)| cx.state.pods.get(pod)?.resource_version.parse().ok()).max();
+    while last.is_some_and(|last| !cx.state.pods.has_watched(last)) && start.elapsed() < LONGEST_CATCH_UP {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    tokio::time::sleep(start.elapsed().mul_f64(CATCH_UP_MARGIN)).await;
 }
 
 /// The pods to nominate, each with its node. Planning again takes in whatever has changed since the purchase.
