@@ -60,6 +60,11 @@ fn a_surge_that_is_cut_short_or_late_puts_the_pod_back() {
     cluster.until_event(name(&web), "SurgeFailed", "successor");
     cluster.until_event(name(&claim), "DisruptionUndone", "no Ready successor");
     assert_as_found(&cluster);
+
+    // A drain cannot spare its node.
+    cluster.delete(&claim);
+    cluster.until_event(name(&web), "Evicted", "");
+    cluster.until_gone(&claim);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 
 use super::census::{Census, Recollection, is_unused_replacement};
 use super::marks;
-use super::moves::{Atlas, Destination, Move, Moves, Phase, Source, Trip};
+use super::moves::{Atlas, Blame, Destination, Move, Moves, Phase, Source, Trip};
 use super::report::{self, Reporter};
 use crate::api::custom::NodeClaim;
 use crate::api::names;
@@ -159,6 +159,6 @@ async fn buy(cx: &Context, moves: &mut Moves, order: &Order, planned: &disruptio
     let results = futures::stream::iter(0..order.claims.len()).map(create).buffer_unordered(CONCURRENT_CREATES);
     let results: Vec<Result<(), WriteError>> = results.collect().await;
     if let Some((error, node)) = results.into_iter().find_map(Result::err).zip(planned.sources.first()) {
-        moves.undo(cx, node, &format!("its replacement could not be created: {error}"));
+        moves.undo(cx, node, Blame::WholeMove, &format!("its replacement could not be created: {error}"));
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::blockers::{self, Blocker};
-use super::moves::{Move, Moves, Phase, Source};
+use super::moves::{Blame, Move, Moves, Phase, Source};
 use crate::api::builtin::PodRecord;
 use crate::controllers::{Context, drain, node_claim, surge};
 use crate::model::{Name, ObjectKey, Reason};
@@ -16,8 +16,10 @@ use crate::state::Field;
 
 /// How long a move may go without evicting a pod.
 const PATIENCE: Duration = Duration::from_mins(10);
-/// Room can be taken for a moment by a pod that is stopping.
-const STRANDED_PATIENCE: Duration = Duration::from_secs(30);
+/// Room can look taken for a moment, by a pod that then lands elsewhere.
+const STRANDED_PATIENCE: Duration = Duration::from_secs(3);
+/// A spread may let a pod go only after the pods of a move whose replacements are still starting.
+const PATIENCE_WITH_OTHERS: Duration = Duration::from_mins(2);
 
 enum Standing {
     /// With what it waits for, if not merely for its turn.
@@ -46,7 +48,7 @@ pub async fn advance(cx: &Context, moves: &mut Moves) {
                 (own.phase, own.progressed) = (Phase::Evicting, Instant::now());
                 moves.forget(&node);
             }
-            Standing::Spared(why) => moves.undo(cx, &node, &why),
+            Standing::Spared(why) => moves.undo(cx, &node, Blame::OneNode, &why),
             Standing::Draining(obstacle) => {
                 own.sources.iter_mut().filter(|s| s.node == node).for_each(|s| s.obstacle.clone_from(&obstacle));
             }
@@ -67,7 +69,13 @@ fn standing(cx: &Context, moves: &Moves, own: &Move, source: &Source, pods: &[Ar
     }
     if let Some((since, pod)) = &source.stranded {
         let why = format!("no node has room for the successor of pod {}", pod.key);
-        return if since.elapsed() > STRANDED_PATIENCE { Standing::Spared(why) } else { Standing::Draining(Some(why)) };
+        let may_clear =
+            !pod.rules.spread.is_empty() && moves.underway.iter().any(|other| other.phase == Phase::Preparing);
+        return if since.elapsed() > if may_clear { PATIENCE_WITH_OTHERS } else { STRANDED_PATIENCE } {
+            Standing::Spared(why)
+        } else {
+            Standing::Draining(Some(why))
+        };
     }
 
     // In a forceful move, what the stages cannot do is left to the drain and its deadline.

@@ -67,6 +67,13 @@ pub struct Trip {
     pub to: Option<Destination>,
 }
 
+/// Which nodes of an undone move rest before they are tried again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Blame {
+    OneNode,
+    WholeMove,
+}
+
 /// A claim whose move was undone.
 pub struct Rest {
     pub why: String,
@@ -105,7 +112,7 @@ impl Moves {
     }
 
     /// Lets a node stay. Until a pod has been evicted, all nodes of its move stay with it.
-    pub fn undo(&mut self, cx: &Context, node: &str, why: &str) {
+    pub fn undo(&mut self, cx: &Context, node: &str, blame: Blame, why: &str) {
         let Some((undone, _)) = self.sources().find(|(_, source)| *source.node == *node) else { return };
         let is_spared = |source: &&Source| undone.phase != Phase::Evicting || *source.node == *node;
         let spared: Vec<_> =
@@ -114,9 +121,12 @@ impl Moves {
         for (claim, name) in spared {
             tracing::info!(nodeclaim = claim.name(), why, "undid a move");
             cx.events.warning(&*claim, "DisruptionUndone", format_args!("The node stays, since {why}"));
-            let length = self.rests.get(claim.name()).map_or(FIRST_REST, |last| (last.length * 2).min(LONGEST_REST));
-            self.rests
-                .insert(claim.name().into(), Rest { why: why.to_owned(), until: Instant::now() + length, length });
+            if blame == Blame::WholeMove || *name == *node {
+                let length =
+                    self.rests.get(claim.name()).map_or(FIRST_REST, |last| (last.length * 2).min(LONGEST_REST));
+                self.rests
+                    .insert(claim.name().into(), Rest { why: why.to_owned(), until: Instant::now() + length, length });
+            }
             self.forget(&name);
         }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::moves::{Move, Moves, Phase, Source, Trip};
+use super::moves::{Blame, Move, Moves, Phase, Source, Trip};
 use super::{blockers, census};
 use crate::api::builtin::PodRecord;
 use crate::api::custom::conditions;
@@ -50,7 +50,7 @@ pub async fn advance(cx: &Context, moves: &mut Moves) {
         };
         undone.extend(own.sources.first().map(|source| (source.node.clone(), why)));
     }
-    undone.iter().for_each(|(node, why)| moves.undo(cx, node, why));
+    undone.iter().for_each(|(node, why)| moves.undo(cx, node, Blame::WholeMove, why));
     give_back_replacements(cx, moves).await;
 }
 

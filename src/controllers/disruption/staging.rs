@@ -8,7 +8,7 @@ use futures::StreamExt;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::moves::{Atlas, Destination, Moves, Phase, Trip};
+use super::moves::{Atlas, Destination, Move, Moves, Phase, Trip};
 use super::{blockers, marks};
 use crate::api::builtin::{Owner, PodRecord};
 use crate::controllers::survey::{Demand, Survey};
@@ -128,6 +128,15 @@ async fn evict(cx: &Context, moves: &mut Moves, pods: &[Arc<PodRecord>]) -> bool
             }
         }
     }
+
+    // A move that only waits for its turn does not stand still.
+    let is_queued = |own: &&mut Move| own.phase != Phase::Preparing && own.sources.iter().all(|s| s.obstacle.is_none());
+    moves
+        .underway
+        .iter_mut()
+        .filter(|_| !leaving.is_empty())
+        .filter(is_queued)
+        .for_each(|own| own.progressed = Instant::now());
 
     let stopping = leaving.iter().filter(|pod| pod.owner == Owner::StatefulSet).map(|pod| pod.grace_period).max();
     let end = Instant::now() + LANDING_PATIENCE + stopping.unwrap_or_default().min(STOPPING_PATIENCE);
