@@ -33,7 +33,10 @@ rules:
     resources: [nodepools]
     verbs: [list, watch, patch]
   - apiGroups: [karpenter.sh]
-    resources: [nodeclaims/status, nodepools/status]
+    resources: [nodeoverlays]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims/status, nodepools/status, nodeoverlays/status]
     verbs: [patch]
   # Needed to set blockOwnerDeletion where the OwnerReferencesPermissionEnforcement plugin is on.
   - apiGroups: [karpenter.sh]
@@ -52,6 +55,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
+  # Cluster API. The rights in the management cluster are in cluster-api/rbac.yaml.
+  - apiGroups: [karpenter.cluster.x-k8s.io]
+    resources: [clusterapinodeclasses]
+    verbs: [list, watch, patch]
+  - apiGroups: [karpenter.cluster.x-k8s.io]
+    resources: [clusterapinodeclasses/status]
+    verbs: [patch]
   # Simulated machines.
   - apiGroups: [karpenter.kwok.sh]
     resources: [kwoknodeclasses]

@@ -39,3 +39,8 @@ pub const SURGE_BEFORE_EVICTION: &str = "joiner.sh/surge-before-eviction";
 /// On a pod that waits for its successor: how to put it back.
 pub const SURGE: &str = "joiner.sh/surge";
 pub const POD_TEMPLATE_HASH: &str = "pod-template-hash";
+/// On a claim: the provider ID of the machine that it was made for, which ran before it.
+pub const ADOPTS: &str = "joiner.sh/adopts";
+/// On a claim, if a NodeOverlay has changed its offering.
+pub const PRICE_OVERLAY_APPLIED: &str = "karpenter.sh/price-overlay-applied";
+pub const CAPACITY_OVERLAY_APPLIED: &str = "karpenter.sh/capacity-overlay-applied";

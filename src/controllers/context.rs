@@ -19,7 +19,7 @@ use super::support::cooldown::Cooldowns;
 use super::support::events::Events;
 use super::support::writer::{CALL_DEADLINE, Writer};
 use super::survey::Policies;
-use crate::api::custom::NodeClassRef;
+use crate::api::custom::{NodeClaim, NodeClassRef};
 use crate::model::{Name, ObjectKey};
 use crate::provider::{Catalog, Provider, ProviderError};
 use crate::state::State;
@@ -107,6 +107,16 @@ impl Context {
         }
     }
 
+    pub fn providers(&self) -> &[Arc<dyn Provider>] {
+        &self.providers
+    }
+
+    /// Why the claim's machine cannot be removed now.
+    pub(super) fn removal_obstacle(&self, claim: &NodeClaim) -> Option<String> {
+        let limit = self.provider(&claim.spec.node_class_ref)?.removal_limit(&claim.into())?;
+        (limit.count == 0).then_some(limit.why)
+    }
+
     /// `None` for a kind of NodeClass that is somebody else's.
     pub(super) fn provider(&self, class: &NodeClassRef) -> Option<&dyn Provider> {
         self.providers.iter().map(|provider| &**provider).find(|provider| provider.serves(class))
@@ -122,7 +132,12 @@ impl Context {
         let start = Instant::now();
         let late = |_| Err(ProviderError::Retry(format!("{method} took over {CALL_DEADLINE:?}")));
         let result = tokio::time::timeout(CALL_DEADLINE, call).await.unwrap_or_else(late);
-        self.metrics.provider_called(provider.name(), method, start.elapsed(), result.as_ref().err());
+        self.metrics.provider_called(
+            provider.name(),
+            method,
+            start.elapsed(),
+            result.as_ref().err().filter(|error| !matches!(error, ProviderError::Pending(_))),
+        );
         result
     }
 }

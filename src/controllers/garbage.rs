@@ -79,7 +79,7 @@ async fn remove(cx: &Context, provider: &dyn Provider, machine: &MachineRef) -> 
     match nodes.iter().find(|node| node.has_termination_finalizer()) {
         Some(node) => Ok(cx.writer.delete(&cx.state.nodes, &node.key(), &node.uid, None).await?),
         None => match cx.call(provider, "Delete", provider.delete(machine)).await {
-            Ok(()) | Err(ProviderError::NotFound) => Ok(()),
+            Ok(()) | Err(ProviderError::NotFound | ProviderError::Pending(_)) => Ok(()),
             Err(error) => Err(error.into()),
         },
     }

@@ -8,11 +8,18 @@ pub struct Gates {
     pub spot_to_spot: bool,
     pub node_repair: bool,
     pub static_capacity: bool,
+    pub node_overlay: bool,
 }
 
 impl Default for Gates {
     fn default() -> Self {
-        Self { reserved_capacity: true, spot_to_spot: false, node_repair: false, static_capacity: false }
+        Self {
+            reserved_capacity: true,
+            spot_to_spot: false,
+            node_repair: false,
+            static_capacity: false,
+            node_overlay: false,
+        }
     }
 }
 
@@ -28,6 +35,7 @@ impl FromStr for Gates {
                 Some(("SpotToSpotConsolidation", Ok(is_on))) => gates.spot_to_spot = is_on,
                 Some(("NodeRepair", Ok(is_on))) => gates.node_repair = is_on,
                 Some(("StaticCapacity", Ok(is_on))) => gates.static_capacity = is_on,
+                Some(("NodeOverlay", Ok(is_on))) => gates.node_overlay = is_on,
                 Some((_, Ok(_))) => {}
                 _ => return Err(format!("{gate:?} is not Name=true or Name=false")),
             }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Gates;
+use super::support::overlays;
 use crate::api::Invalid;
 use crate::api::builtin::NodeRecord;
 use crate::api::custom::{NodeClass, NodeClassRef};
@@ -89,7 +90,7 @@ impl Knowledge {
             known
                 .offerings
                 .iter_mut()
-                .for_each(|offering| offering.available &= may_reserve || offering.reservation.is_none());
+                .for_each(|offering| offering.available &= may_reserve || offering.capacity_type() != keys::RESERVED);
             for offering in known.offerings.iter_mut().filter(|_| !self.sold_out.is_empty()) {
                 offering.available &= !self.sold_out.contains_key(&(known.name.clone(), offering.labels.clone()));
             }
@@ -101,13 +102,14 @@ impl Knowledge {
 
 pub struct Inventory {
     catalogs: Vec<Arc<dyn Catalog>>,
-    may_reserve: bool,
+    pub(super) gates: Gates,
+    pub(super) overlays: overlays::Cache,
     classes: Mutex<HashMap<NodeClassRef, Knowledge>>,
 }
 
 impl Inventory {
     pub fn new(catalogs: Vec<Arc<dyn Catalog>>, gates: Gates) -> Self {
-        Self { catalogs, may_reserve: gates.reserved_capacity, classes: Mutex::default() }
+        Self { catalogs, gates, overlays: Default::default(), classes: Mutex::default() }
     }
 
     pub fn catalog(&self, class: &NodeClassRef) -> Option<&dyn Catalog> {
@@ -123,7 +125,7 @@ impl Inventory {
         if let Some([_, corrected]) = knowledge.corrected.as_ref().filter(|[source, _]| Arc::ptr_eq(source, &catalog)) {
             return Ok(corrected.clone());
         }
-        let corrected = knowledge.correct(&catalog, self.may_reserve);
+        let corrected = knowledge.correct(&catalog, self.gates.reserved_capacity);
         knowledge.corrected = Some([catalog, corrected.clone()]);
         Ok(corrected)
     }
@@ -144,7 +146,7 @@ impl Inventory {
     ) {
         let mut by_type: BTreeMap<Name, Observed> = BTreeMap::new();
         for (node, limits) in nodes {
-            if let Some(instance_type) = node.labels.value(keys::INSTANCE_TYPE) {
+            if let Some(instance_type) = node.labels.type_name() {
                 by_type.entry(instance_type.clone()).or_default().include(&node.allocatable, limits);
             }
         }

@@ -10,11 +10,13 @@ pub mod metrics;
 mod node;
 mod node_claim;
 mod node_class;
+mod node_overlay;
 mod node_pool;
 mod provisioning;
 mod simulated_kubelet;
 mod static_pool;
 mod steering;
+mod strays;
 mod support;
 mod surge;
 pub mod survey;
@@ -28,6 +30,7 @@ use futures::future::BoxFuture;
 pub use self::context::{Clients, Context, Settings};
 pub use self::gates::Gates;
 
+pub use self::support::overlays;
 use self::support::queue::Queue;
 pub use self::support::readiness::PoolProblem;
 use self::triggers::Triggers;
@@ -45,9 +48,21 @@ pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
     let (nominations, nomination_loop) = Queue::serve("nomination", 32, cx, steering::nomination::reconcile);
     let (surges, surge_loop) = Queue::serve("surge", 8, cx, surge::reconcile);
     let (sizes, size_loop) = Queue::serve("static", 4, cx, static_pool::reconcile);
+    let (overlays, overlay_loop) = Queue::serve("nodeoverlay", 2, cx, node_overlay::reconcile);
     cx.leading_since.get_or_init(jiff::Timestamp::now);
     cx.ledger.lock().recover(&cx.state.claims.all());
-    Triggers { cx: cx.clone(), claims: claims.clone(), nodes, pools, sizes, classes, nominations, surges }.install();
+    let catalog_loop = Triggers {
+        cx: cx.clone(),
+        overlays,
+        claims: claims.clone(),
+        nodes,
+        pools,
+        sizes,
+        classes,
+        nominations,
+        surges,
+    }
+    .install();
 
     let mut tasks = vec![
         ("nodeclaim", claim_loop),
@@ -60,6 +75,9 @@ pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
         ("disruption", disruption::run(cx.clone(), claims).boxed()),
         ("surge", surge_loop),
         ("static", size_loop),
+        ("nodeoverlay", overlay_loop),
+        ("catalogs", catalog_loop),
+        ("strays", strays::run(cx.clone()).boxed()),
         ("garbage", garbage::run(cx.clone()).boxed()),
         ("events", support::events::send(cx.clone()).boxed()),
     ];

@@ -35,7 +35,7 @@ pub async fn reconcile(cx: Arc<Context>, key: ObjectKey) -> Outcome {
     // With a twin, the machine still has a Node, and perhaps pods.
     if !has_twin && machine.provider_id.is_some() {
         match cx.call(provider, "Delete", provider.delete(&machine)).await {
-            Ok(()) => return Ok(Again::after(POLL)),
+            Ok(()) | Err(ProviderError::Pending(_)) => return Ok(Again::after(POLL)),
             Err(ProviderError::NotFound) => {}
             Err(error) => return Err(error.into()),
         }

@@ -15,9 +15,6 @@ use crate::api::custom::conditions::{self, Verdict};
 use crate::api::names;
 use crate::state::{Feed, Field};
 
-/// False if some of the catalog is left out. It has no say in `Ready`.
-const CATALOG_COMPLETE: &str = "CatalogComplete";
-
 pub async fn reconcile(cx: Arc<Context>, name: NodeClassRef) -> Outcome {
     let (Some(store), Some(catalog), Some(mut class)) =
         (cx.state.class_store(&name), cx.inventory.catalog(&name), cx.state.class(&name))
@@ -36,7 +33,14 @@ pub async fn reconcile(cx: Arc<Context>, name: NodeClassRef) -> Outcome {
         [] => Verdict::True,
         skipped => Verdict::no("EntriesSkipped", skipped.iter().join("; ")),
     };
-    status.conditions.set(CATALOG_COMPLETE, completeness, &class.metadata, now);
+    let mut others = catalog.conditions(&class);
+    others.extend(
+        others
+            .iter()
+            .all(|(kind, _)| *kind != conditions::CATALOG_COMPLETE)
+            .then_some((conditions::CATALOG_COMPLETE, completeness)),
+    );
+    others.into_iter().for_each(|(kind, verdict)| status.conditions.set(kind, verdict, &class.metadata, now));
     if let Some(patch) = difference(&class.status, &status) {
         let patched = cx.writer.patch_status(store, (&class.metadata).into(), patch).await?;
         let old = std::mem::replace(&mut class, patched);

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
 use jiff::Timestamp;
 
 use super::Context;
@@ -12,6 +14,7 @@ use crate::api::builtin::{NodeRecord, Phase, PodRecord, VolumeAttachment};
 use crate::api::custom::{NodeClaim, NodeClassRef, NodePool, conditions};
 use crate::api::names;
 use crate::model::ObjectKey;
+use crate::provider::Provider;
 use crate::state::{Change, Feed, Field, Indexed, Store, mappers};
 
 /// A pool's status sums all of its claims, so a burst of changes to them is taken together.
@@ -24,20 +27,22 @@ pub struct Triggers {
     pub pools: Queue<ObjectKey>,
     /// The pools to scale.
     pub sizes: Queue<ObjectKey>,
+    pub overlays: Queue<ObjectKey>,
     pub surges: Queue<ObjectKey>,
     pub classes: Queue<NodeClassRef>,
     pub nominations: Queue<ObjectKey>,
 }
 
 impl Triggers {
-    /// Listens for changes, then enqueues everything that is already there.
-    pub fn install(self) {
+    /// Listens for changes, then enqueues everything that is already there. The loop listens to the providers.
+    pub fn install(self) -> BoxFuture<'static, ()> {
         let this = Arc::new(self);
         let state = &this.cx.state;
         this.listen(&state.pods, Self::on_pod);
         this.listen(&state.nodes, Self::on_node);
         this.listen(&state.claims, Self::on_claim);
         this.listen(&state.pools, Self::on_pool);
+        this.listen(&state.overlays, |this, _| this.on_prices());
         this.listen(&state.attachments, Self::on_attachment);
         this.listen(&state.volume_claims, |this, _| this.cx.batcher.request());
         this.listen(&state.storage_classes, |this, _| this.cx.batcher.request());
@@ -56,6 +61,25 @@ impl Triggers {
         state.pods.keys_by(&Field::Surging).into_iter().for_each(|pod| this.surges.add(pod));
         state.claims.all_keyed().into_iter().for_each(|(key, _)| this.claims.add(key));
         state.nodes.all_keyed().into_iter().for_each(|(key, _)| this.nodes.add(key));
+        this.on_prices();
+        async move { drop(join_all(this.cx.providers.iter().map(|provider| this.follow_catalog(&**provider))).await) }
+            .boxed()
+    }
+
+    async fn follow_catalog(&self, provider: &dyn Provider) {
+        let kind = provider.class_kind();
+        loop {
+            provider.changed().await;
+            let classes =
+                self.cx.state.class_store(&mappers::class_ref(&kind, "")).map(Store::all_keyed).unwrap_or_default();
+            classes.iter().for_each(|(key, _)| self.on_class(&mappers::class_ref(&kind, &key.name)));
+        }
+    }
+
+    /// Whether an overlay is in force depends on the others, on the pools and on the catalogs.
+    fn on_prices(&self) {
+        self.cx.state.overlays.all_keyed().into_iter().for_each(|(key, _)| self.overlays.add(key));
+        self.cx.batcher.request();
     }
 
     fn listen<R: Indexed>(
@@ -192,7 +216,7 @@ impl Triggers {
             mappers::claims_for_pool(&self.cx.state, &change.key.name)
                 .into_iter()
                 .for_each(|claim| self.claims.add(claim));
-            self.cx.batcher.request();
+            self.on_prices();
             self.cx.decision_wanted.store(true, Ordering::Relaxed);
         }
     }
@@ -202,7 +226,7 @@ impl Triggers {
         self.classes.add(class.clone());
         mappers::pools_for_class(state, class).into_iter().for_each(|pool| self.pools.add(pool));
         mappers::claims_for_class(state, class).into_iter().for_each(|claim| self.claims.add(claim));
-        self.cx.batcher.request();
+        self.on_prices();
     }
 
     fn on_attachment(&self, change: &Change<VolumeAttachment>) {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::Add;
 
-use super::{AttachLimits, Labels, Name, Quantity, ResourceName, Resources, keys};
+use super::{AttachLimits, Labels, Name, Quantity, ResourceName, Resources, Taint, keys};
 
 /// A price per hour in billionths of the currency, so that sums are exact and prices have an order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,23 +47,23 @@ pub struct Offering {
     pub labels: Labels,
     pub price: Price,
     pub available: bool,
-    pub reservation: Option<Reservation>,
+    pub stock: Option<Stock>,
 }
 
-/// Machines that are set aside. Several offerings can draw on the same.
+/// A bounded supply of machines, such as a reservation or a group with a largest size. Offerings can share one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reservation {
+pub struct Stock {
+    /// It also tells people which supply has run out.
     pub id: Name,
     /// In a catalog, how many there are. In a pool, how many of those no claim has taken.
     pub count: u32,
 }
 
 impl Offering {
-    /// Takes `count` machines off the reservation, if the offering draws on it.
-    pub fn take_reserved(&mut self, id: &str, count: u32) {
-        if let Some(reservation) = self.reservation.as_mut().filter(|reservation| *reservation.id == *id) {
-            reservation.count = reservation.count.saturating_sub(count);
-            self.available &= reservation.count > 0;
+    /// Takes `count` machines off the stock, if the offering draws on it.
+    pub fn take_from_stock(&mut self, id: &str, count: u32) {
+        if let Some(stock) = self.stock.as_mut().filter(|stock| *stock.id == *id) {
+            stock.count = stock.count.saturating_sub(count);
         }
     }
 
@@ -81,6 +81,8 @@ pub struct InstanceType {
     pub name: Name,
     /// The labels that every node of this type has.
     pub labels: Labels,
+    /// The taints that every node of this type has, whatever its pool.
+    pub taints: Vec<Taint>,
     pub capacity: Resources,
     pub allocatable: Resources,
     pub attach_limits: AttachLimits,

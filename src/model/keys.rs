@@ -10,8 +10,16 @@ pub const REGION: &str = "topology.kubernetes.io/region";
 pub const ARCH: &str = "kubernetes.io/arch";
 pub const OS: &str = "kubernetes.io/os";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
-/// A value of [`CAPACITY_TYPE`].
+/// Names the instance type where [`INSTANCE_TYPE`] is the cloud's to set, and several types can share its value.
+pub const MACHINE_GROUP: &str = "joiner.sh/machine-group";
+
+/// The values of [`CAPACITY_TYPE`].
+pub const ON_DEMAND: &str = "on-demand";
 pub const SPOT: &str = "spot";
+pub const RESERVED: &str = "reserved";
+
+/// What only the machine can know. Where a claim has predicted another value, the Node's stands.
+pub const OF_THE_MACHINE: [&str; 5] = [INSTANCE_TYPE, ZONE, REGION, ARCH, OS];
 
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";

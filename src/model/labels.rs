@@ -16,6 +16,11 @@ impl Labels {
         self.value(key).map(|value| &**value)
     }
 
+    /// Of a node's labels, the name of its instance type.
+    pub fn type_name(&self) -> Option<&Name> {
+        self.value(keys::MACHINE_GROUP).or_else(|| self.value(keys::INSTANCE_TYPE))
+    }
+
     pub fn contains(&self, key: &str) -> bool {
         self.value(key).is_some()
     }

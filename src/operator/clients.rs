@@ -6,11 +6,21 @@ use std::sync::Arc;
 use anyhow::Context;
 use governor::{Quota, RateLimiter};
 use kube::client::Body;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 /// A client without a budget, from `KUBECONFIG` or the pod's credentials.
 pub async fn connect() -> anyhow::Result<Client> {
-    let mut config = Config::infer().await.context("found neither a kubeconfig nor in-cluster credentials")?;
+    build(Config::infer().await.context("found neither a kubeconfig nor in-cluster credentials")?)
+}
+
+pub async fn connect_by_file(path: &str) -> anyhow::Result<Client> {
+    let read =
+        async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await };
+    build(read.await.with_context(|| format!("cannot use the kubeconfig {path}"))?)
+}
+
+fn build(mut config: Config) -> anyhow::Result<Client> {
     // A refused eviction is a 429, which must reach the drain and not be retried behind its back.
     config.default_retry = false;
     let agent = http::HeaderValue::from_static(concat!("joiner/", env!("CARGO_PKG_VERSION")));

@@ -5,6 +5,7 @@ mod election;
 mod endpoints;
 mod logging;
 mod options;
+mod wiring;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -20,10 +21,10 @@ use tokio::task::JoinSet;
 use self::election::Election;
 use self::logging::Outputs;
 pub use self::options::{Options, PlanningOptions};
-use crate::controllers::metrics::Metrics;
-use crate::controllers::{self, Clients, Context, Settings, Task};
-use crate::provider::kwok::{Kubelet, Kwok};
-use crate::provider::{Catalog, Provider};
+
+use crate::controllers::{self, Context, Task};
+use crate::provider::kwok::Kubelet;
+
 use crate::state::{self, State};
 
 /// Lifting taints and releasing the Lease together stay well inside a pod's default grace period.
@@ -47,10 +48,13 @@ async fn operate(options: &Options) -> anyhow::Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
 
     let client = clients::connect().await?;
-    let cx = wire(options, &client);
+    let cx = wiring::wire(options, &client).await?;
     let mut services = Loops::default();
     services.spawn(endpoints::start(&cx, options).await?);
     services.spawn([("watches", watch(cx.state.clone(), client.clone()).boxed())]);
+    services.spawn(
+        cx.providers().iter().cloned().map(|provider| (provider.name(), async move { provider.watch().await }.boxed())),
+    );
 
     let namespace = options.leader_election_namespace.as_deref().filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or(client.default_namespace());
@@ -80,27 +84,6 @@ async fn operate(options: &Options) -> anyhow::Result<()> {
     outcome
 }
 
-fn wire(options: &Options, client: &Client) -> Arc<Context> {
-    let catalog = options.planning.catalog();
-    for problem in catalog.failure().into_iter().chain(catalog.skipped()) {
-        tracing::error!(%problem, "the catalog is broken");
-    }
-    let main = clients::throttled(client, options.kube_client_qps, options.kube_client_burst);
-    let state = Arc::new(State::new([catalog.class_kind()]));
-    let watched = state.clone();
-    let providers: Vec<Arc<dyn Provider>> =
-        vec![Arc::new(Kwok::new(catalog, main.clone(), Box::new(move || watched.nodes.all())))];
-    let clients = Clients { main, steering: clients::throttled(client, options.steering_qps, options.steering_qps) };
-    let settings = Settings {
-        batch_idle: options.batch_idle_duration,
-        batch_max: options.batch_max_duration,
-        policies: options.planning.policies(),
-        steering: !options.disable_steering,
-    };
-    let metrics = Arc::new(Metrics::new(!options.disable_cluster_state_observability));
-    Arc::new(Context::new(state, providers, clients, metrics, settings))
-}
-
 async fn watch(state: Arc<State>, client: Client) {
     futures::future::join_all(state.feeds().map(|feed| state::follow(client.clone(), feed))).await;
 }
@@ -112,7 +95,7 @@ async fn lead(
     loops: &mut Loops,
     kubelet: Option<Kubelet>,
 ) -> anyhow::Error {
-    while !cx.state.is_synced() {
+    while !cx.state.is_synced() || !cx.providers().iter().all(|provider| provider.has_started()) {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     let Some(election) = election else {

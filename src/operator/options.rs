@@ -10,7 +10,8 @@ use crate::api::custom::parse_threshold;
 use crate::api::parse_duration;
 use crate::controllers::Gates;
 use crate::controllers::survey::Policies;
-use crate::model::{MinValuesPolicy, PreferencePolicy};
+use crate::model::{MinValuesPolicy, ObjectKey, PreferencePolicy};
+use crate::provider::cluster_api;
 use crate::provider::kwok::KwokCatalog;
 
 const LONGEST_BATCH: Duration = Duration::from_hours(1);
@@ -32,6 +33,16 @@ pub struct Options {
     /// Something else plays the kubelet of simulated nodes
     #[arg(long, env, num_args = 0..=1, default_value = "false", default_missing_value = "true", action = ArgAction::Set)]
     pub kwok_external_kubelet: bool,
+
+    /// The kubeconfig of Cluster API's management cluster [default: the cluster that Joiner scales]
+    #[arg(long, env, value_name = "FILE")]
+    pub cluster_api_kubeconfig: Option<String>,
+    /// The Cluster whose groups are scaled, as NAME or NAMESPACE/NAME [default: the only one]
+    #[arg(long, env)]
+    cluster_api_cluster: Option<String>,
+    /// How long a Machine may take to appear, and then to get its providerID, before it is given back
+    #[arg(long, env, default_value = "15m", value_parser = parse_duration)]
+    cluster_api_provision_timeout: Duration,
 
     /// Requests a second to the API server
     #[arg(long, env, default_value = "200")]
@@ -145,6 +156,16 @@ fn threshold(text: &str) -> Result<f64, &'static str> {
 
 fn batch_duration(text: &str) -> Result<Duration, String> {
     Some(parse_duration(text)?).filter(|span| *span <= LONGEST_BATCH).ok_or_else(|| "it is over an hour".to_owned())
+}
+
+impl Options {
+    pub fn cluster_api(&self) -> cluster_api::Settings {
+        let key = |text: &str| {
+            text.split_once('/').map_or(ObjectKey::global(text), |(namespace, name)| ObjectKey::new(namespace, name))
+        };
+        let cluster = self.cluster_api_cluster.as_deref().filter(|text| !text.is_empty()).map(key);
+        cluster_api::Settings { cluster, provision_timeout: self.cluster_api_provision_timeout }
+    }
 }
 
 impl PlanningOptions {

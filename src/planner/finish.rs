@@ -11,7 +11,7 @@ use super::market::{self, Choice, Menu};
 use super::obstacles::{self, Obstacle};
 use super::plan::{Launch, Placement, Plan, Target, Unschedulable};
 use crate::fit::{Cluster, HostId, Refusal};
-use crate::model::Node;
+use crate::model::{Node, keys};
 
 /// A node of the draft with its offering chosen.
 struct Purchase {
@@ -65,7 +65,7 @@ fn choose_offerings(draft: &mut Draft<'_, '_>) -> Vec<Purchase> {
     let market = draft.market;
     let mut bought_in_zone: FxHashMap<&str, usize> = FxHashMap::default();
     for node in (0..draft.batch.snapshot.nodes.len()).map(|index| &draft.batch.snapshot.nodes[index]) {
-        *bought_in_zone.entry(node.labels.get(crate::model::keys::ZONE).unwrap_or_default()).or_default() += 1;
+        *bought_in_zone.entry(node.labels.get(keys::ZONE).unwrap_or_default()).or_default() += 1;
     }
     let mut purchases = Vec::new();
     for index in 0..draft.nodes.len() {
@@ -138,6 +138,11 @@ fn launches(
         Launch {
             pool: site.pool.name.clone(),
             instance_type: market.instance_type(new.size.site, purchase.choice).name.clone(),
+            type_key: if purchase.node.labels.contains(keys::MACHINE_GROUP) {
+                keys::MACHINE_GROUP
+            } else {
+                keys::INSTANCE_TYPE
+            },
             offering: offering.clone(),
             labels: site.labels.clone(),
             node: Node {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::batch::Member;
 use super::draft::Draft;
+use super::market::Limit;
 use crate::fit::Refusal;
 use crate::model::{MinValues, Name, Quantity, ResourceName, Resources};
 
@@ -43,8 +44,8 @@ pub enum Cause {
     Shape(Resources),
     #[error("{0}")]
     Neighbours(Refusal),
-    #[error("the pool's limit on {0} leaves no room for a node that holds it")]
-    Limit(ResourceName),
+    #[error("{0}")]
+    Limit(Limit),
     #[error("the instance types that hold it offer fewer than {} values of {} (minValues)", .0.count, .0.key)]
     MinValues(MinValues),
 }

@@ -48,6 +48,8 @@ pub struct Unschedulable {
 pub struct Launch {
     pub pool: Name,
     pub instance_type: Name,
+    /// The label that has the type's name.
+    pub type_key: &'static str,
     pub offering: Offering,
     /// The labels that come from the pool and not from the machine.
     pub labels: Labels,

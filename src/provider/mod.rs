@@ -1,5 +1,6 @@
 //! Sources of machines. Each has a folder, and serves one kind of NodeClass.
 
+pub mod cluster_api;
 pub mod kwok;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use async_trait::async_trait;
 use kube::api::ApiResource;
 
 use crate::api::Invalid;
+use crate::api::custom::conditions::Verdict;
 use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef};
 use crate::model::{InstanceType, Labels, Name, Offering, Price, Resources};
 
@@ -22,9 +24,25 @@ pub enum ProviderError {
     ClassNotReady(String),
     #[error("the machine does not exist")]
     NotFound,
+    /// The call is to be repeated shortly. With what it waits for. A provider gives a pending launch its own deadline.
+    #[error("{0}")]
+    Pending(String),
     /// The call may or may not have taken effect.
     #[error("{0}")]
     Retry(String),
+}
+
+impl From<kube::Error> for ProviderError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if status.is_not_found() => Self::NotFound,
+            error => Self::Retry(error.to_string()),
+        }
+    }
+}
+
+fn retry(error: impl ToString) -> ProviderError {
+    ProviderError::Retry(error.to_string())
 }
 
 impl ProviderError {
@@ -33,7 +51,7 @@ impl ProviderError {
             Self::NoCapacity(_) => "InsufficientCapacityError",
             Self::ClassNotReady(_) => "NodeClassNotReadyError",
             Self::NotFound => "NodeClaimNotFoundError",
-            Self::Retry(_) => "",
+            Self::Pending(_) | Self::Retry(_) => "",
         }
     }
 }
@@ -51,7 +69,34 @@ pub trait Catalog: Send + Sync {
     fn instance_types(&self, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid>;
 
     /// Entries that are left out because they are broken.
-    fn skipped(&self) -> &[Invalid];
+    fn skipped(&self) -> &[Invalid] {
+        &[]
+    }
+
+    /// Further conditions for the class. They have no say in `Ready`.
+    fn conditions(&self, _class: &NodeClass) -> Vec<(&'static str, Verdict)> {
+        Vec::new()
+    }
+
+    /// `None` if nothing bounds the removal of this machine. No node is drained that could not then be removed.
+    fn removal_limit(&self, _machine: &MachineRef) -> Option<RemovalLimit> {
+        None
+    }
+}
+
+/// How many of the machines that belong together may be removed now.
+pub struct RemovalLimit {
+    /// The same for all of them.
+    pub group: Name,
+    pub count: usize,
+    /// Why no more than that.
+    pub why: String,
+}
+
+/// A machine that runs and has no claim, and should get one.
+pub struct Stray {
+    pub provider_id: Name,
+    pub instance_type: Name,
 }
 
 /// One attempt to buy a machine for a claim.
@@ -89,6 +134,15 @@ impl From<&NodeClaim> for MachineRef {
     }
 }
 
+impl RepairPolicy {
+    pub const fn not_ready_for(patience: Duration) -> [Self; 2] {
+        [
+            Self { condition: "Ready", status: "False", patience },
+            Self { condition: "Ready", status: "Unknown", patience },
+        ]
+    }
+}
+
 /// A Node that has had this condition for this long is beyond healing by itself.
 pub struct RepairPolicy {
     pub condition: &'static str,
@@ -101,6 +155,26 @@ pub trait Provider: Catalog {
     /// For logs and metrics.
     fn name(&self) -> &'static str;
 
+    /// Runs for ever, in every replica, and keeps the catalog up to date.
+    async fn watch(&self) {
+        std::future::pending().await
+    }
+
+    /// False until the first attempt to read the catalog has ended.
+    fn has_started(&self) -> bool {
+        true
+    }
+
+    /// Returns when the catalog has changed. It has one caller.
+    async fn changed(&self) {
+        std::future::pending().await
+    }
+
+    /// A claim with the annotation `joiner.sh/adopts` must be launched as that machine, or fail with `NotFound`.
+    fn strays(&self) -> Vec<Stray> {
+        Vec::new()
+    }
+
     /// Whether a machine launched from `class` now would differ from the claim's.
     fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool;
 
@@ -111,7 +185,9 @@ pub trait Provider: Catalog {
 
     /// Called while a launched claim has no Node, for a provider that must act for one to appear.
     /// Returns when to call it again, if that is known.
-    async fn boot(&self, claim: &NodeClaim) -> Result<Option<Duration>, ProviderError>;
+    async fn boot(&self, _claim: &NodeClaim) -> Result<Option<Duration>, ProviderError> {
+        Ok(None)
+    }
 
     /// Asks the source itself, not a cache. A machine that is being removed does not exist.
     async fn exists(&self, machine: &MachineRef) -> Result<bool, ProviderError>;

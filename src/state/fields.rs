@@ -6,7 +6,7 @@ use crate::api::builtin::{
     StorageClassRecord, VolumeAttachment, Workload,
 };
 use crate::api::custom::conditions;
-use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodePool};
+use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodeOverlay, NodePool};
 use crate::api::names;
 use crate::model::{Claim, Name, Volume};
 
@@ -103,6 +103,7 @@ impl Indexed for DisruptionBudget {
 }
 
 impl Indexed for NodeClass {}
+impl Indexed for NodeOverlay {}
 impl Indexed for Workload {}
 impl Indexed for Deployment {}
 impl Indexed for Namespace {}

@@ -20,7 +20,7 @@ use crate::api::builtin::{
     CsiNode, Deployment, DisruptionBudget, LimitRange, Namespace, NodeRecord, PodRecord, RuntimeClass,
     StorageClassRecord, VolumeAttachment, Workload,
 };
-use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodePool};
+use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, NodeOverlay, NodePool};
 use crate::model::{Claim, ObjectKey, Volume};
 
 pub struct State {
@@ -29,6 +29,7 @@ pub struct State {
     pub nodes: Store<NodeRecord>,
     pub claims: Store<NodeClaim>,
     pub pools: Store<NodePool>,
+    pub overlays: Store<NodeOverlay>,
     /// One store for each kind that a provider serves.
     pub classes: Vec<Store<NodeClass>>,
     pub daemon_sets: Store<Workload>,
@@ -55,7 +56,8 @@ impl State {
             nodes: store::<core::v1::Node, _>(interner),
             claims: store::<NodeClaim, _>(interner),
             pools: store::<NodePool, _>(interner),
-            classes: class_kinds.into_iter().map(|kind| Store::new(kind, interner.clone())).collect(),
+            overlays: store::<NodeOverlay, _>(interner).optional(),
+            classes: class_kinds.into_iter().map(|kind| Store::new(kind, interner.clone()).optional()).collect(),
             daemon_sets: store::<apps::v1::DaemonSet, _>(interner),
             deployments: store::<apps::v1::Deployment, _>(interner),
             budgets: store::<policy::v1::PodDisruptionBudget, _>(interner),
@@ -73,11 +75,12 @@ impl State {
 
     /// Every store, without its record type.
     pub fn feeds(&self) -> impl Iterator<Item = &dyn Feed> {
-        let fixed: [&dyn Feed; 15] = [
+        let fixed: [&dyn Feed; 16] = [
             &self.pods,
             &self.nodes,
             &self.claims,
             &self.pools,
+            &self.overlays,
             &self.daemon_sets,
             &self.deployments,
             &self.budgets,

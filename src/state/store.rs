@@ -57,6 +57,7 @@ type Listener<R> = Box<dyn Fn(&Change<R>) + Send + Sync>;
 
 pub struct Store<R> {
     resource: ApiResource,
+    is_optional: bool,
     interner: Arc<Interner>,
     contents: RwLock<Contents<R>>,
     listeners: RwLock<Vec<Listener<R>>>,
@@ -68,6 +69,8 @@ pub struct Store<R> {
 pub trait Feed: Send + Sync {
     fn resource(&self) -> &ApiResource;
     fn is_synced(&self) -> bool;
+    /// Whether a cluster that lacks the kind simply has no such objects.
+    fn is_optional(&self) -> bool;
     fn handle(&self, event: Event<Raw>);
     /// Takes in an object that came from no server.
     fn load(&self, raw: &Raw) -> Result<(), Invalid>;
@@ -120,11 +123,16 @@ impl<R: Indexed> Store<R> {
         };
         Self {
             resource,
+            is_optional: false,
             interner,
             contents: RwLock::new(contents),
             listeners: RwLock::default(),
             watched: AtomicU64::new(0),
         }
+    }
+
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
     }
 
     pub fn get(&self, key: &ObjectKey) -> Option<Arc<R>> {
@@ -248,6 +256,10 @@ impl<R: Indexed> Store<R> {
 impl<R: Indexed> Feed for Store<R> {
     fn resource(&self) -> &ApiResource {
         &self.resource
+    }
+
+    fn is_optional(&self) -> bool {
+        self.is_optional
     }
 
     fn is_synced(&self) -> bool {

@@ -12,6 +12,7 @@ use crate::api::Raw;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
+const ABSENT_PAUSE: Duration = Duration::from_secs(3);
 /// A watch that died silently is noticed after this long.
 const WATCH_SECONDS: u32 = 60;
 
@@ -19,10 +20,24 @@ const WATCH_SECONDS: u32 = 60;
 pub async fn follow(client: Client, store: &dyn Feed) {
     let api: Api<Raw> = Api::all_with(client, store.resource());
     let mut events = std::pin::pin!(watcher::watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)));
-    let mut pause = FIRST_PAUSE;
+    let (mut pause, mut is_absent) = (FIRST_PAUSE, false);
     while let Some(event) = events.next().await {
         match event {
+            // An absent kind stays synced and empty while it is asked for again.
+            Ok(Event::Init) if is_absent => {}
+            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                if status.code == 404 && store.is_optional() =>
+            {
+                if !std::mem::replace(&mut is_absent, true) {
+                    tracing::info!(kind = store.resource().kind, "a kind is not installed, and is used once it is");
+                    [Event::Init, Event::InitDone].into_iter().for_each(|event| store.handle(event));
+                }
+                tokio::time::sleep(ABSENT_PAUSE).await;
+            }
             Ok(event) => {
+                if std::mem::take(&mut is_absent) {
+                    store.handle(Event::Init);
+                }
                 // Every attempt starts with `Init`, so that alone is no sign of health.
                 if !matches!(event, Event::Init | Event::InitApply(_)) {
                     pause = FIRST_PAUSE;

@@ -17,7 +17,7 @@ mod workload;
 pub use admission::{Admission, LimitRange, RuntimeClass};
 pub use deployment::Deployment;
 pub use disruption_budget::DisruptionBudget;
-pub use meta::Namespace;
+pub use meta::{Meta, Namespace, Object};
 pub use node::{NodeRecord, split_attach_limits};
 pub use pod::{Owner, Phase, PodRecord, Surge};
 pub use storage::{CsiNode, StorageClassRecord, VolumeAttachment};

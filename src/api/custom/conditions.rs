@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub const READY: &str = "Ready";
 pub const VALIDATION_SUCCEEDED: &str = "ValidationSucceeded";
 pub const DISRUPTION_SETTINGS_VALID: &str = "DisruptionSettingsValid";
+/// False if some of the catalog is left out. It has no say in `Ready`.
+pub const CATALOG_COMPLETE: &str = "CatalogComplete";
 pub const NODE_CLASS_READY: &str = "NodeClassReady";
 pub const NODE_REGISTRATION_HEALTHY: &str = "NodeRegistrationHealthy";
 pub const LAUNCHED: &str = "Launched";

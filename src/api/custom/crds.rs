@@ -4,11 +4,17 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{KWOKNodeClass, NodeClaim, NodePool};
+use super::{ClusterAPINodeClass, KWOKNodeClass, NodeClaim, NodeOverlay, NodePool};
 
 /// Each definition with the name of its file.
 pub fn definitions() -> Vec<(String, Value)> {
-    let all = [(NodePool::crd(), true), (NodeClaim::crd(), true), (KWOKNodeClass::crd(), false)];
+    let all = [
+        (NodePool::crd(), true),
+        (NodeClaim::crd(), true),
+        (NodeOverlay::crd(), true),
+        (KWOKNodeClass::crd(), false),
+        (ClusterAPINodeClass::crd(), false),
+    ];
     let definition = |(crd, needs_spec): (CustomResourceDefinition, bool)| {
         let file = format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
         let mut crd = json!(crd);

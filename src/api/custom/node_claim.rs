@@ -139,6 +139,11 @@ impl NodeClaim {
         self.labels().get(key).map(String::as_str)
     }
 
+    /// The name of its instance type, once it is launched.
+    pub fn type_name(&self) -> Option<&str> {
+        self.label(keys::MACHINE_GROUP).or_else(|| self.label(keys::INSTANCE_TYPE))
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations().get(key).map(String::as_str)
     }

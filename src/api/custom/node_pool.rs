@@ -160,6 +160,13 @@ impl NodePool {
         self.spec.disruption.rules(threshold)
     }
 
+    /// The labels that all of its nodes get.
+    pub fn node_labels(&self) -> Labels {
+        let own = self.spec.template.metadata.labels.iter().map(|(key, value)| (key.clone(), value.as_str()));
+        let class = self.class_ref();
+        own.chain([(keys::NODE_POOL.to_owned(), self.name()), (class.label_key(), &class.name)]).collect()
+    }
+
     pub fn is_static(&self) -> bool {
         self.spec.replicas.is_some()
     }
@@ -184,14 +191,12 @@ impl NodePool {
                 return Err(Invalid::new(field, "becomes a label, so it can have at most 63 characters"));
             }
         }
-        let mut labels: Labels = template.metadata.labels.iter().map(|(k, v)| (k.as_str(), v.as_str())).collect();
+
         let mut requirements = Requirement::to_model(&template.spec.requirements);
-        for (key, value) in labels.iter() {
-            requirements.require(keys::canonical(key), ValueSet::one_of([value.clone()]));
+        for (key, value) in &template.metadata.labels {
+            requirements.require(keys::canonical(key), ValueSet::one_of([value.as_str()]));
         }
         validation::provider_labels(requirements.keys(), &class.group, &instance_types)?;
-        labels.insert(keys::NODE_POOL, self.name());
-        labels.insert(class.label_key(), class.name.as_str());
 
         let min_values = template.spec.requirements.iter().filter_map(|requirement| {
             Some(MinValues {
@@ -204,7 +209,7 @@ impl NodePool {
         Ok(Pool {
             name: self.name().into(),
             weight: self.spec.weight.unwrap_or(0),
-            labels,
+            labels: self.node_labels(),
             requirements,
             min_values: min_values.collect(),
             taints: template.spec.taints.iter().map(Taint::to_model).collect(),

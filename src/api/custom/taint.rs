@@ -57,9 +57,9 @@ impl Taint {
     pub fn is_transient(&self) -> bool {
         match &*self.key {
             names::NOT_READY_TAINT | names::UNREGISTERED_TAINT | names::HOLD_TAINT => true,
-            "node.kubernetes.io/unreachable" | "node.cloudprovider.kubernetes.io/uninitialized" => {
-                self.effect == Effect::NoSchedule
-            }
+            "node.cluster.x-k8s.io/uninitialized"
+            | "node.kubernetes.io/unreachable"
+            | "node.cloudprovider.kubernetes.io/uninitialized" => self.effect == Effect::NoSchedule,
             key => key.starts_with("readiness.k8s.io/"),
         }
     }

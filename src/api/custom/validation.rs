@@ -9,7 +9,7 @@ use super::{Operator, Requirement, Taint};
 use crate::api::{DurationText, Invalid, ResourceList, label_syntax};
 use crate::model::{InstanceType, Name, keys};
 
-const CAPACITY_TYPES: [&str; 3] = ["on-demand", "spot", "reserved"];
+const CAPACITY_TYPES: [&str; 3] = [keys::ON_DEMAND, keys::SPOT, keys::RESERVED];
 
 /// Reports the first problem of a spec under its path in the object, followed by the others.
 pub fn validate(spec: &impl Validate<Context = ()>) -> Result<(), Invalid> {

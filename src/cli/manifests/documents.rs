@@ -11,12 +11,13 @@ use crate::api::label_syntax;
 use crate::model::ObjectKey;
 
 /// Of the kinds that planning reads, those that live in no namespace.
-const GLOBAL_KINDS: [&str; 10] = [
+const GLOBAL_KINDS: [&str; 11] = [
     "Node",
     "Namespace",
     "NodePool",
     "NodeClaim",
     "KWOKNodeClass",
+    "NodeOverlay",
     "RuntimeClass",
     "PersistentVolume",
     "StorageClass",

@@ -8,16 +8,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use serde_json::json;
 
 use self::documents::Document;
-use crate::api::custom::{NodeClaim, NodePool};
+use crate::api::custom::{NodeClaim, NodeOverlay, NodePool};
 use crate::api::{Invalid, Raw, from_json};
-use crate::controllers::PoolProblem;
 use crate::controllers::inventory::Inventory;
 use crate::controllers::survey::{Demand, Policies, Survey};
+use crate::controllers::{PoolProblem, overlays};
 use crate::model::ObjectKey;
 use crate::provider::Catalog;
 use crate::state::{Feed, State};
@@ -76,6 +77,12 @@ impl Inputs {
             errors
                 .extend(pool.disruption_rules().err().zip(document).map(|(invalid, document)| document.error(invalid)));
         }
+        let ruling = overlays::ruling(&state, &inventory);
+        for (name, rejection) in ruling.rejected.iter().sorted_by_key(|(name, _)| *name) {
+            errors.extend(
+                find("NodeOverlay", &ObjectKey::global(name.clone())).map(|document| document.error(rejection)),
+            );
+        }
         for (key, problem) in &survey.broken_daemon_sets {
             errors.extend(find("DaemonSet", key).map(|document| document.error(problem)));
         }
@@ -107,6 +114,7 @@ fn check_custom(document: &Document, api_version: &str) -> Result<(), Invalid> {
     // Other faults are reported when the object is decoded.
     match document.kind.as_str() {
         "NodePool" => drop(serde_ignored::deserialize::<_, _, NodePool>(&document.body, note)),
+        "NodeOverlay" => drop(serde_ignored::deserialize::<_, _, NodeOverlay>(&document.body, note)),
         _ => drop(serde_ignored::deserialize::<_, _, NodeClaim>(&document.body, note)),
     }
     unknown

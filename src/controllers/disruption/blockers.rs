@@ -35,6 +35,8 @@ pub enum Blocker {
     Settings(Invalid),
     #[error("its static NodePool cannot launch a replacement: {0}")]
     NoReplacement(String),
+    #[error("{0}")]
+    Provider(String),
     #[error("its last move was undone, since {0}")]
     Undone(String),
 }
@@ -49,6 +51,7 @@ impl Blocker {
             Self::Duplicate => "DuplicateProviderID",
             Self::Pool(_) | Self::Settings(_) => "NodePool",
             Self::NoReplacement(_) => "NoReplacement",
+            Self::Provider(_) => "MachineNotRemovable",
             Self::Undone(_) => "MoveUndone",
         }
     }

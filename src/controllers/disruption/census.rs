@@ -18,7 +18,7 @@ use crate::controllers::survey::{Policies, Survey};
 use crate::controllers::{drain, static_pool};
 use crate::model::{
     Allowance, Candidate, Consolidation, Fleet, InstanceType, Labels, Name, Node, NodeStage, Pool, Price, Reason,
-    Resources, Terms, keys,
+    Resources, Terms,
 };
 use crate::state::{Field, State};
 
@@ -107,6 +107,7 @@ impl Census {
         for pool in state.pools.all().iter().filter(|pool| inventory.catalog(pool.class_ref()).is_some()) {
             taker.add_pool(pool);
         }
+        taker.keep_to_removal_limits();
         taker.census.fleet.spot_to_spot = policies.gates.spot_to_spot;
         taker.census
     }
@@ -168,6 +169,29 @@ impl Taker<'_> {
         self.census.fleet.terms.push(terms);
     }
 
+    /// Where a provider lets only some machines of a group go, those that disturb least remain candidates.
+    fn keep_to_removal_limits(&mut self) {
+        let limit_of =
+            |claim: &NodeClaim| self.inventory.catalog(&claim.spec.node_class_ref)?.removal_limit(&claim.into());
+        let leaving = self.known.leaving.iter().filter_map(|name| self.state.claims.named(name));
+        let going = self.state.claims.by(&Field::Deleting).into_iter().chain(leaving);
+        let mut taken = going.filter_map(|claim| Some(limit_of(&claim)?.group)).counts();
+        let (nodes, Census { fleet, claims, blocked, .. }) = (&self.survey.snapshot.nodes, &mut self.census);
+        let rank = |each: &&Candidate| (!each.is_for_any(), each.drifted_since.is_none(), each.burden.to_bits());
+        let mut barred = HashSet::new();
+        for candidate in fleet.candidates.iter().sorted_by_key(rank) {
+            let Some(claim) = claims.get(&nodes[candidate.node].name) else { continue };
+            let Some(limit) = limit_of(claim) else { continue };
+            let taken = taken.entry(limit.group).or_default();
+            *taken += 1;
+            if *taken > limit.count {
+                barred.insert(candidate.node);
+                blocked.extend(candidate.is_for_any().then(|| (claim.clone(), Blocker::Provider(limit.why))));
+            }
+        }
+        fleet.candidates.retain(|candidate| !barred.contains(&candidate.node));
+    }
+
     fn member(
         &mut self,
         pool: &NodePool,
@@ -194,7 +218,7 @@ impl Taker<'_> {
         let candidate = Candidate {
             node,
             terms: self.census.fleet.terms.len(),
-            price: price(&record.labels, types),
+            price: price(&claim.model_labels(), types).or_else(|| price(&record.labels, types)),
             burden: 1.0 + movers.iter().map(|pod| f64::from(pod.burden)).sum::<f64>(),
             movers: movers.iter().map(|pod| pod.pod.clone()).collect(),
             consolidation: match is_quiet {
@@ -267,7 +291,7 @@ impl Taker<'_> {
             labels: labels.of_initialized_node(&name),
             name,
             stage: NodeStage::Launching,
-            taints: model.taints.clone(),
+            taints: [&*model.taints, &offer.instance_type.taints].concat(),
             allocatable: offer.instance_type.allocatable.clone(),
             attach_limits: offer.instance_type.attach_limits.clone(),
             ..Node::default()
@@ -278,5 +302,5 @@ impl Taker<'_> {
 
 /// If several offerings match, the lowest counts, so that no saving is overstated.
 fn price(labels: &Labels, types: &HashMap<&str, &InstanceType>) -> Option<Price> {
-    types.get(labels.get(keys::INSTANCE_TYPE)?)?.offerings_of(labels).map(|offering| offering.price).min()
+    types.get(&**labels.type_name()?)?.offerings_of(labels).map(|offering| offering.price).min()
 }

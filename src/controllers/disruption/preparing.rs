@@ -90,6 +90,9 @@ fn is_still_wanted(cx: &Context, moves: &Moves, reason: Reason, source: &Source,
     let claim = cx.state.claims.named(source.claim.name()).ok_or_else(|| never("its NodeClaim is gone"))?;
     let pool =
         claim.pool_name().and_then(|name| cx.state.pools.named(name)).ok_or_else(|| never("its NodePool is gone"))?;
+    if let Some(obstacle) = cx.removal_obstacle(&claim) {
+        return Err(Hold::Never(obstacle));
+    }
     let is_wanted = match reason {
         Reason::Drifted => claim.is(conditions::DRIFTED),
         _ => pool.spec.disruption.quiet_period().is_some() || census::is_unused_replacement(&claim),

@@ -61,13 +61,13 @@ fn of_pool(claim: &NodeClaim, pool: &NodePool) -> Option<Verdict> {
 }
 
 fn of_catalog(claim: &NodeClaim, instance_types: &[InstanceType]) -> Option<Verdict> {
-    let name = claim.label(keys::INSTANCE_TYPE)?;
+    let name = claim.type_name()?;
     let known = instance_types.iter().find(|known| *known.name == *name);
     let is_offered = |labels: &Labels| known.is_some_and(|known| known.offerings_of(labels).next().is_some());
     let mut labels = claim.model_labels();
-    if labels.get(keys::CAPACITY_TYPE) == Some("reserved") && !is_offered(&labels) {
+    if labels.get(keys::CAPACITY_TYPE) == Some(keys::RESERVED) && !is_offered(&labels) {
         // When a reservation ends, its machine runs on at the usual price.
-        labels.insert(keys::CAPACITY_TYPE, "on-demand");
+        labels.insert(keys::CAPACITY_TYPE, keys::ON_DEMAND);
     }
     (!is_offered(&labels))
         .then(|| Verdict::yes("InstanceTypeNotFound", format!("the catalog no longer offers this {name}")))

@@ -12,12 +12,15 @@ use crate::api::custom::validate;
 use crate::api::names;
 use crate::controllers::support::queue::Failure;
 use crate::controllers::support::readiness::{self, UsableClass};
-use crate::controllers::support::{reservations, usage};
-use crate::model::{InstanceType, Resources};
+use crate::controllers::support::{overlays, stocks, usage};
+use crate::model::{InstanceType, Resources, keys};
 use crate::provider::{Machine, Order, ProviderError};
 
 /// After this many sold-out offerings, other claims get their turn.
 const TRIES_PER_PASS: usize = 20;
+const PENDING_POLL: Duration = Duration::from_secs(1);
+/// The reason of a launch that has no deadline but its provider's.
+pub const MACHINE_PENDING: &str = "MachinePending";
 const RETRY_SHORTAGE: Duration = Duration::from_secs(15);
 
 pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
@@ -43,13 +46,21 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         };
 
     let mut turn = None;
+    let mut is_under_way =
+        pass.status.conditions.get(conditions::LAUNCHED).is_some_and(|each| each.reason == MACHINE_PENDING);
     for _ in 0..TRIES_PER_PASS {
-        let instance_types =
-            cx.inventory.instance_types(&claim.spec.node_class_ref, &class).unwrap_or(instance_types.clone());
-        let instance_types =
-            reservations::deduct(&cx.state, &claim.spec.node_class_ref, instance_types, Some(claim.name()));
+        let stated = cx.inventory.instance_types(&claim.spec.node_class_ref, &class).unwrap_or(instance_types.clone());
+        let instance_types = overlays::apply(&cx.state, &cx.inventory, &claim.model_labels(), stated.clone());
+        let instance_types = stocks::deduct(&cx.state, &claim.spec.node_class_ref, instance_types, Some(claim.name()));
         let headroom = headroom(pass, &instance_types);
-        let offer = match offers::for_claim(&claim, &instance_types, &headroom) {
+        // A launch that is under way may itself have used up what was left, and only its provider can tell.
+        let unbounded = is_under_way.then(|| offers::as_if_plentiful(&instance_types));
+        let offer = match claim.annotation(names::ADOPTS) {
+            Some(_) => offers::for_adoption(&claim, &instance_types),
+            None => offers::for_claim(&claim, &instance_types, &headroom)
+                .or_else(|shortage| offers::for_claim(&claim, unbounded.as_ref().ok_or(shortage)?, &headroom)),
+        };
+        let offer = match offer {
             Ok(offer) => offer,
             Err(shortage) => {
                 pass.wake_in(RETRY_SHORTAGE);
@@ -57,7 +68,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
                     .await;
             }
         };
-        let is_scarce = offer.offering.reservation.is_some() || (!offer.is_planned && !headroom.is_empty());
+        let is_scarce = offer.offering.stock.is_some() || (!offer.is_planned && !headroom.is_empty());
         if is_scarce && turn.is_none() {
             // Two claims must not both take the last of a limit, so this one looks again once it has the lock.
             turn = Some(cx.unplanned_launch.lock().await);
@@ -66,12 +77,24 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         let order =
             Order { claim: &claim, class: &class, instance_type: offer.instance_type, offering: offer.offering };
         match cx.call(pass.provider, "Create", pass.provider.launch(order)).await {
-            Ok(machine) => return record(pass, offer, &instance_types, machine).await,
+            Ok(mut machine) => {
+                machine.annotations.extend(overlay_marks(offer, &stated));
+                return record(pass, offer, &instance_types, machine).await;
+            }
+            Err(ProviderError::Pending(what)) => {
+                pass.set(conditions::LAUNCHED, Verdict::unknown(MACHINE_PENDING, what));
+                pass.wake_in(PENDING_POLL);
+                return Ok(Flow::Continue);
+            }
+            Err(gone @ ProviderError::NotFound) if claim.annotation(names::ADOPTS).is_some() => {
+                return give_up(pass, "garbage_collected", "MachineNotFound", &gone.to_string()).await;
+            }
             Err(ProviderError::NoCapacity(why)) => {
+                is_under_way = false;
                 let message = format!(
                     "{} is sold out in {} ({}): {why}",
                     offer.instance_type.name,
-                    offer.offering.zone(),
+                    offer.instance_type.label(offer.offering, keys::ZONE).map_or("its zone", |zone| zone),
                     offer.offering.capacity_type()
                 );
                 tracing::info!(nodeclaim = claim.name(), "{message}");
@@ -90,6 +113,16 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
     }
     pass.wake_in(Duration::ZERO);
     Ok(Flow::Continue)
+}
+
+/// `stated` are the types before overlays.
+fn overlay_marks(offer: Offer<'_>, stated: &[InstanceType]) -> impl Iterator<Item = (String, String)> {
+    let plain = stated.iter().find(|known| known.name == offer.instance_type.name);
+    let is_repriced = plain
+        .is_some_and(|plain| plain.offerings_of(&offer.offering.labels).all(|own| own.price != offer.offering.price));
+    let is_resized = plain.is_some_and(|plain| plain.capacity != offer.instance_type.capacity);
+    let marks = [(names::PRICE_OVERLAY_APPLIED, is_repriced), (names::CAPACITY_OVERLAY_APPLIED, is_resized)];
+    marks.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| (key.to_owned(), "true".to_owned()))
 }
 
 /// What the limits of the claim's pool leave for it.
@@ -111,7 +144,7 @@ async fn give_up(
     message: &str,
 ) -> Result<Flow, Failure> {
     pass.cx.events.warning(&*pass.claim, reason, message);
-    if pass.claim.annotation(names::PLAN).is_some() {
+    if [names::PLAN, names::ADOPTS].iter().any(|key| pass.claim.annotation(key).is_some()) {
         delete(pass.cx, &pass.claim, metric_reason, message).await?;
         return Ok(Flow::Stop);
     }
@@ -138,7 +171,7 @@ async fn record(
         nodeclaim = pass.claim.name(),
         provider_id = &*machine.provider_id,
         instance_type = &*offer.instance_type.name,
-        zone = offer.offering.zone(),
+        zone = machine.labels.get(keys::ZONE),
         capacity_type = offer.offering.capacity_type(),
         price_per_hour = machine.price.as_f64(),
         "launched a machine"

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::launch::MACHINE_PENDING;
 use super::{Flow, Pass, delete};
 use crate::api::custom::conditions::{self, Conditions, Truth, Verdict};
 use crate::controllers::support::queue::Failure;
-use crate::controllers::support::{after, between};
+use crate::controllers::support::{after, between, readiness};
 
 const LAUNCH_TIMEOUT: Duration = Duration::from_mins(5);
 const REGISTRATION_TIMEOUT: Duration = Duration::from_mins(15);
@@ -16,7 +17,9 @@ const REGISTRATION_TIMEOUT: Duration = Duration::from_mins(15);
 fn deadline(conditions: &Conditions) -> Option<(&'static str, Timestamp)> {
     let stages = [(conditions::LAUNCHED, LAUNCH_TIMEOUT), (conditions::REGISTERED, REGISTRATION_TIMEOUT)];
     let (kind, timeout) = stages.into_iter().find(|(kind, _)| !conditions.is_true(kind))?;
-    let condition = conditions.get(kind).filter(|condition| condition.status == Truth::Unknown)?;
+    let condition = conditions
+        .get(kind)
+        .filter(|condition| condition.status == Truth::Unknown && condition.reason != MACHINE_PENDING)?;
     Some((kind, after(condition.last_transition_time, timeout)))
 }
 
@@ -31,6 +34,15 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         Some(launch) => ("launch_timeout", Verdict::no(&launch.reason, &launch.message)),
         None => ("registration_timeout", Verdict::no("RegistrationFailed", "machines do not join the cluster")),
     };
+    if let Ok(usable) = readiness::class(&pass.cx.state, &pass.cx.inventory, &pass.claim.spec.node_class_ref) {
+        // Its pods should get another kind of machine next.
+        let labels = pass.claim.model_labels();
+        for known in usable.instance_types.iter().filter(|known| Some(&known.name) == labels.type_name()) {
+            known
+                .offerings_of(&labels)
+                .for_each(|offering| pass.cx.inventory.mark_sold_out(&pass.claim.spec.node_class_ref, known, offering));
+        }
+    }
     let why = format!("it was not {kind} in time");
     pass.cx.events.warning(&*pass.claim, "TimedOut", format!("Deleted, since {why}"));
     delete(pass.cx, &pass.claim, metric_reason, &why).await?;

@@ -2,7 +2,7 @@
 
 use crate::api::custom::{NodeClaim, Requirement};
 use crate::fit::rules::resources;
-use crate::model::{InstanceType, Labels, Offering, Price, Requirements, Resources, keys};
+use crate::model::{InstanceType, Labels, Name, Offering, Price, Requirements, Resources, keys};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Offer<'t> {
@@ -20,6 +20,8 @@ pub enum Shortage {
     SoldOut,
     #[error("every offering that meets its requirements would exceed a limit of its NodePool")]
     Limits,
+    #[error("no machine is left in {0}")]
+    Stock(Name),
 }
 
 /// The labels that the claim's requirements call for and that no machine decides.
@@ -75,8 +77,33 @@ pub fn for_claim<'t>(
     let is_affordable = |offer: &Offer<'_>| ceiling.is_none_or(|ceiling| offer.offering.price <= ceiling);
     let mut available = matching.filter(|offer| offer.offering.available && is_affordable(offer)).peekable();
     available.peek().ok_or(Shortage::SoldOut)?;
+    let available: Vec<Offer<'_>> = available.collect();
+    let is_in_stock = |offer: &&Offer<'_>| offer.offering.stock.as_ref().is_none_or(|stock| stock.count > 0);
+    if let (None, Some(stock)) =
+        (available.iter().find(is_in_stock), available.iter().find_map(|offer| offer.offering.stock.as_ref()))
+    {
+        return Err(Shortage::Stock(stock.id.clone()));
+    }
     available
+        .iter()
+        .filter(is_in_stock)
+        .copied()
         .filter(is_within_limits)
         .min_by_key(|offer| (offer.offering.price, !offer.is_planned))
         .ok_or(Shortage::Limits)
+}
+
+/// A machine that runs already is adopted whatever the limits say.
+pub fn for_adoption<'t>(claim: &NodeClaim, instance_types: &'t [InstanceType]) -> Result<Offer<'t>, Shortage> {
+    let instance_type =
+        instance_types.iter().find(|known| Some(&*known.name) == claim.type_name()).ok_or(Shortage::NoMatch)?;
+    Ok(Offer { instance_type, offering: instance_type.offerings.first().ok_or(Shortage::NoMatch)?, is_planned: true })
+}
+
+pub fn as_if_plentiful(instance_types: &[InstanceType]) -> Vec<InstanceType> {
+    let mut instance_types = instance_types.to_vec();
+    for offering in instance_types.iter_mut().flat_map(|known| &mut known.offerings) {
+        (offering.available, offering.stock) = (true, None);
+    }
+    instance_types
 }

@@ -63,7 +63,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Option<Arc<NodeRecord>>, Failure
 /// It happens once, so that a start-up taint that has been removed does not come back.
 fn first_sync(pass: &Pass<'_>, node: &NodeRecord) -> Value {
     let claim = &pass.claim;
-    if !node.has_taint(names::UNREGISTERED_TAINT) {
+    if !node.has_taint(names::UNREGISTERED_TAINT) && claim.annotation(names::ADOPTS).is_none() {
         let message = format!(
             "The Node joined without the taint {}, so pods could land on it too early",
             names::UNREGISTERED_TAINT
@@ -71,7 +71,9 @@ fn first_sync(pass: &Pass<'_>, node: &NodeRecord) -> Value {
         pass.cx.events.warning(&**claim, "UnregisteredTaintMissing", message);
     }
     let mut labels: Labels = node.labels.clone();
-    labels.extend(&claim.model_labels());
+    labels.extend(
+        &claim.model_labels().filtered(|key| !(keys::OF_THE_MACHINE.contains(&key) && node.labels.contains(key))),
+    );
     labels.insert(keys::REGISTERED, "true");
     let labels = labels.with_aliases();
     let annotations = claim

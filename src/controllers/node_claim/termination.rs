@@ -30,6 +30,13 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
     pass.status.conditions.remove(conditions::DISRUPTION_BLOCKED);
     let deleted = pass.claim.metadata.deletion_timestamp.as_ref().map_or(pass.now, |time| time.0);
     let machine = MachineRef::from(&*pass.claim);
+    let is_untouched = cx.state.nodes_of(&pass.claim).iter().any(|node| !node.has_taint(names::DISRUPTED_TAINT));
+    if let Some(obstacle) = cx.removal_obstacle(&pass.claim).filter(|_| is_untouched) {
+        pass.set(conditions::DRAINED, Verdict::unknown("MachineNotRemovable", &obstacle));
+        cx.events.warning(&*pass.claim, "FailedTermination", obstacle);
+        pass.wake_in(POLL);
+        return Ok(Flow::Continue);
+    }
     if !pass.is(conditions::INSTANCE_TERMINATING) && !empty_nodes(pass, &machine, deleted).await? {
         return Ok(Flow::Continue);
     }
@@ -42,7 +49,15 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
             return Ok(Flow::Continue);
         }
         Err(ProviderError::NotFound) => {}
-        Err(error) => return Err(error.into()),
+        Err(ProviderError::Pending(what)) => {
+            cx.events.normal(&*pass.claim, "AwaitingMachineRemoval", what);
+            pass.wake_in(Duration::from_secs(1));
+            return Ok(Flow::Continue);
+        }
+        Err(error) => {
+            cx.events.warning(&*pass.claim, "FailedTermination", &error);
+            return Err(error.into());
+        }
     }
     for node in cx.state.nodes_of(&pass.claim) {
         drain::release(cx, &node.name).await?;

@@ -20,8 +20,11 @@ const MOST_REQUIREMENTS: usize = 100;
 /// The name is chosen here and not by the server, so that a repeated request cannot make a second claim.
 fn new_name(pool: &str) -> String {
     let suffix = (0..5).filter_map(|_| b"bcdfghjklmnpqrstvwxz2456789".choose(&mut rand::rng()));
-    let stem = pool[..pool.floor_char_boundary(57)].trim_end_matches(['-', '.']);
-    format!("{stem}-{}", suffix.map(|byte| char::from(*byte)).collect::<String>())
+    name_in(pool, &suffix.map(|byte| char::from(*byte)).collect::<String>())
+}
+
+pub fn name_in(pool: &str, suffix: &str) -> String {
+    format!("{}-{suffix}", pool[..pool.floor_char_boundary(62 - suffix.len())].trim_end_matches(['-', '.']))
 }
 
 pub fn for_launch(launch: &Launch, pool: &NodePool) -> NodeClaim {
@@ -46,9 +49,8 @@ pub fn for_launch(launch: &Launch, pool: &NodePool) -> NodeClaim {
 
 /// A claim for the cheapest machine that the pool allows.
 pub fn from_template(pool: &NodePool) -> NodeClaim {
-    let (template, class) = (&pool.spec.template, pool.class_ref());
-    let mut labels = template.metadata.labels.clone();
-    labels.extend([(keys::NODE_POOL.to_owned(), pool.name().to_owned()), (class.label_key(), class.name.clone())]);
+    let template = &pool.spec.template;
+    let labels = pool.node_labels().iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
     let own = [(names::POOL_HASH, template_hash(pool)), (names::POOL_HASH_VERSION, HASH_VERSION.to_owned())];
     let mut annotations = template.metadata.annotations.clone();
     annotations.extend(own.map(|(key, value)| (key.to_owned(), value)));
@@ -82,7 +84,7 @@ fn requirements(launch: &Launch, pool: &NodePool) -> Vec<Requirement> {
     let offerings =
         launch.offering_values().iter().map(|(key, values)| Requirement::one_of(key.clone(), values.clone()));
     let labels = launch.labels.iter().map(|(key, value)| Requirement::one_of(key.clone(), [value.clone()]));
-    let narrowed = std::iter::once(Requirement::one_of(keys::INSTANCE_TYPE, types)).chain(offerings).chain(labels);
+    let narrowed = std::iter::once(Requirement::one_of(launch.type_key, types)).chain(offerings).chain(labels);
     let with_min_values = |own: Requirement| {
         let asked = of_pool.iter().filter(|theirs| theirs.key == own.key).filter_map(|theirs| theirs.min_values).max();
         Requirement { min_values: asked.filter(|count| *count <= own.values.len() as i64), ..own }

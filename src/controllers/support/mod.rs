@@ -3,9 +3,10 @@
 pub mod claims;
 pub mod cooldown;
 pub mod events;
+pub mod overlays;
 pub mod queue;
 pub mod readiness;
-pub mod reservations;
+pub mod stocks;
 pub mod usage;
 pub mod writer;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{reservations, usage};
+use super::{overlays, stocks, usage};
 use crate::api::Invalid;
 use crate::api::custom::conditions::Verdict;
 use crate::api::custom::{NodeClass, NodeClassRef, NodePool};
@@ -81,7 +81,8 @@ pub fn growable_pool(state: &State, inventory: &Inventory, of: &NodePool) -> Res
 pub fn pool(state: &State, inventory: &Inventory, pool: &NodePool) -> Result<Pool, PoolProblem> {
     let usable = class(state, inventory, pool.class_ref());
     let instance_types = usable.as_ref().map(|usable| usable.instance_types.clone()).unwrap_or_default();
-    let instance_types = reservations::deduct(state, pool.class_ref(), instance_types, None);
+    let instance_types = overlays::apply(state, inventory, &pool.node_labels(), instance_types);
+    let instance_types = stocks::deduct(state, pool.class_ref(), instance_types, None);
     let used = if pool.spec.limits.is_empty() {
         Resources::default()
     } else {

@@ -12,7 +12,7 @@ use crate::api::custom::{NodeClaim, NodeClassRef, Taint};
 use crate::api::names;
 use crate::controllers::inventory::Inventory;
 use crate::controllers::support::after;
-use crate::model::{AttachLimits, Disk, InstanceType, Labels, Name, Node, NodeStage, Storage, keys};
+use crate::model::{AttachLimits, Disk, InstanceType, Name, Node, NodeStage, Storage};
 use crate::state::{Field, State};
 
 /// A Node that is still not initialized at this age is judged as it is, so that its pods get another.
@@ -96,7 +96,8 @@ fn as_it_is(state: &State, storage: &Storage, record: &NodeRecord) -> Node {
 fn expected(claim: &NodeClaim, catalogs: &Catalogs) -> Option<Node> {
     let known = |name: &str| catalogs.get(&claim.spec.node_class_ref)?.iter().find(|known| *known.name == *name);
     let (mut labels, instance_type) = if claim.provider_id().is_some() {
-        (Labels::default(), claim.label(keys::INSTANCE_TYPE).and_then(known))
+        let instance_type = claim.type_name().and_then(known);
+        (instance_type.map(|known| known.labels.clone()).unwrap_or_default(), instance_type)
     } else {
         let planned = claim.planned()?;
         let instance_type = known(&planned.instance_type)?;
@@ -115,7 +116,13 @@ fn expected(claim: &NodeClaim, catalogs: &Catalogs) -> Option<Node> {
         labels: labels.of_initialized_node(&name),
         name,
         stage: NodeStage::Launching,
-        taints: claim.spec.taints.iter().map(Taint::to_model).collect(),
+        taints: claim
+            .spec
+            .taints
+            .iter()
+            .map(Taint::to_model)
+            .chain(instance_type.into_iter().flat_map(|known| known.taints.clone()))
+            .collect(),
         attach_limits: instance_type.map(|known| known.attach_limits.clone()).unwrap_or_default(),
         allocatable,
         ..Node::default()

@@ -56,7 +56,7 @@ fn surroundings(board: &Board<'_, '_>, planned: &[HostId], leaving: &[PodId]) ->
     nodes
 }
 
-/// Takes a launch off its pool's limits, and off its reservation in every pool.
+/// Takes a launch off its pool's limits, and off its stock in every pool.
 pub fn charge(pools: &mut [Pool], launch: &Launch) {
     for pool in pools {
         let bought = pool.instance_types.iter().find(|known| known.name == launch.instance_type);
@@ -64,9 +64,9 @@ pub fn charge(pools: &mut [Pool], launch: &Launch) {
             pool.headroom =
                 pool.headroom.iter().map(|(name, left)| (name.clone(), left - bought.usage(name))).collect();
         }
-        if let Some(taken) = &launch.offering.reservation {
+        if let Some(taken) = &launch.offering.stock {
             let offerings = Arc::make_mut(&mut pool.instance_types).iter_mut().flat_map(|known| &mut known.offerings);
-            offerings.for_each(|offering| offering.take_reserved(&taken.id, 1));
+            offerings.for_each(|offering| offering.take_from_stock(&taken.id, 1));
         }
     }
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::board::Board;
+use crate::model::keys;
 use crate::planner::batch::PodId;
 use crate::planner::tariff::{Machine, Tariff};
 use crate::planner::vector::Vector;
@@ -24,10 +25,10 @@ pub struct Values<'p> {
 impl<'p> Values<'p> {
     pub fn new(board: &Board<'p, '_>) -> Self {
         let (groups, market) = (&board.batch.groups, board.market);
-        let machines = Machine::all(market, &market.sites_where(|_| true)).collect_vec();
-        // On a board, pools have no limits, so only a reserved machine uses one.
-        let (plenty, reserved): (Vec<_>, Vec<_>) = machines.into_iter().partition(|each| each.bin.usage.is_empty());
-        let plenty = plenty.into_iter().map(|machine| Machine { price: machine.bin.cost, ..machine }).collect_vec();
+        let sizes = market.sites.iter().flat_map(|site| site.frontier());
+        let (reserved, plenty): (Vec<_>, Vec<_>) =
+            sizes.partition(|size| market.offering(size.bin.site, size.choice).capacity_type() == keys::RESERVED);
+        let plenty = plenty.into_iter().map(|size| Machine { bin: &size.bin, price: size.bin.cost }).collect_vec();
         let demand = groups.iter().map(|group| (group, group.members.len() as u32));
         let buyable = demand.clone().filter(|(group, _)| !group.sites.is_clear()).collect_vec();
         let tariff =

@@ -35,14 +35,22 @@ pub fn placeholder_name(number: impl std::fmt::Display) -> Name {
     format!("<new {number}>").into()
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("the pool's limit on {0} leaves no room for a node that holds it")]
+    OfPool(ResourceName),
+    #[error("no machine is left in {0}")]
+    Stock(Name),
+}
+
 #[derive(Debug)]
 pub struct Market<'a> {
     pub dimensions: Dimensions,
     pub sites: Vec<Site<'a>>,
     /// What the pools' limits leave before anything is bought.
     pub headroom: Headroom,
-    /// The resource behind each entry of `headroom`.
-    pub limited: Vec<ResourceName>,
+    /// What is behind each entry of `headroom`.
+    pub limited: Vec<Limit>,
     strict_min_values: bool,
 }
 
@@ -56,11 +64,9 @@ impl<'a> Market<'a> {
     ) -> Self {
         let dimensions = Dimensions::new(snapshot, volumes);
         let interests = Interests::new(snapshot, rulebook, volumes);
-        let reservations = site::reservations(snapshot);
-        let as_limit = |(id, left): (&&Name, &u32)| {
-            (ResourceName::Other(format!("the reservation {id}").into()), i64::from(*left))
-        };
-        let (mut sites, mut limits) = (Vec::new(), reservations.iter().map(as_limit).collect_vec());
+        let stocks = site::stocks(snapshot);
+        let as_limit = |(id, left): (&&Name, &u32)| (Limit::Stock(Name::clone(id)), i64::from(*left));
+        let (mut sites, mut limits) = (Vec::new(), stocks.iter().map(as_limit).collect_vec());
         // Between equals the earlier site wins, and Karpenter prefers the pool whose name sorts later.
         for pool in snapshot.pools.iter().sorted_by_key(|pool| (pool.weight, &pool.name)).rev() {
             let builder = SiteBuilder {
@@ -68,10 +74,12 @@ impl<'a> Market<'a> {
                 cluster,
                 interests: &interests,
                 dimensions: &dimensions,
-                reservations: &reservations,
+                stocks: &stocks,
                 first_limit: limits.len(),
             };
-            limits.extend(pool.headroom.iter().map(|(resource, left)| (resource.clone(), resource.steps(left))));
+            limits.extend(
+                pool.headroom.iter().map(|(resource, left)| (Limit::OfPool(resource.clone()), resource.steps(left))),
+            );
             for labels in open_labels::variants(pool, &interests) {
                 sites.extend(builder.sites(&labels, sites.len()));
             }

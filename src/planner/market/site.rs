@@ -11,7 +11,7 @@ use super::{Dimensions, SiteSet, placeholder_name};
 use crate::fit::rules::resources;
 use crate::fit::{Cluster, CounterId, Host, Location, Rulebook};
 use crate::model::{
-    InstanceType, Labels, Name, Node, NodeSelector, NodeStage, Offering, Pool, Preference, Snapshot, keys,
+    InstanceType, Labels, Name, Node, NodeSelector, NodeStage, Offering, Pool, Preference, Snapshot, Taint, keys,
 };
 use crate::planner::batch::PodVolumes;
 use crate::planner::packing::Bin;
@@ -90,7 +90,7 @@ pub fn node(pool: &Pool, pool_labels: &Labels, choice: Choice, name: Name) -> No
         labels: labels.of_initialized_node(&name),
         name,
         stage: NodeStage::Launching,
-        taints: pool.taints.clone(),
+        taints: [&*pool.taints, &instance_type.taints].concat(),
         allocatable: instance_type.allocatable.clone(),
         attach_limits: instance_type.attach_limits.clone(),
         ..Node::default()
@@ -130,11 +130,11 @@ impl<'a> Interests<'a> {
     }
 }
 
-/// What is left of each reservation. They are the first entries of the market's headroom, since pools share them.
-pub fn reservations(snapshot: &Snapshot) -> IndexMap<&Name, u32, FxBuildHasher> {
+/// What is left of each stock. They are the first entries of the market's headroom, since pools share them.
+pub fn stocks(snapshot: &Snapshot) -> IndexMap<&Name, u32, FxBuildHasher> {
     let offerings = snapshot.pools.iter().flat_map(|pool| &*pool.instance_types).flat_map(|known| &known.offerings);
-    let reserved = offerings.filter(|offering| offering.available).filter_map(|offering| offering.reservation.as_ref());
-    reserved.map(|reservation| (&reservation.id, reservation.count)).collect()
+    let reserved = offerings.filter(|offering| offering.available).filter_map(|offering| offering.stock.as_ref());
+    reserved.map(|stock| (&stock.id, stock.count)).collect()
 }
 
 pub struct SiteBuilder<'b, 'a> {
@@ -142,7 +142,7 @@ pub struct SiteBuilder<'b, 'a> {
     pub cluster: &'b Cluster<'a>,
     pub interests: &'b Interests<'b>,
     pub dimensions: &'b Dimensions,
-    pub reservations: &'b IndexMap<&'b Name, u32, FxBuildHasher>,
+    pub stocks: &'b IndexMap<&'b Name, u32, FxBuildHasher>,
     /// Where the pool's limits start in the market's headroom.
     pub first_limit: usize,
 }
@@ -152,7 +152,8 @@ impl<'a> SiteBuilder<'_, 'a> {
     pub fn sites(&self, labels: &Labels, first: usize) -> Vec<Site<'a>> {
         let pool = self.pool;
         let mut by_answers: IndexMap<_, Vec<Choice>, FxBuildHasher> = IndexMap::default();
-        let mut by_values: FxHashMap<SmallVec<[Option<&Name>; 4]>, usize> = FxHashMap::default();
+        type Values<'v> = SmallVec<[Option<&'v Name>; 4]>;
+        let mut by_values: FxHashMap<(Values<'_>, &[Taint]), usize> = FxHashMap::default();
         for choice in Choice::all(pool) {
             let (instance_type, offering) = choice.resolve(pool);
             let value = |key: &str| instance_type.label(offering, key).or_else(|| labels.value(key));
@@ -161,10 +162,12 @@ impl<'a> SiteBuilder<'_, 'a> {
             if !offering.available || !pool.requirements.iter().all(is_allowed) {
                 continue;
             }
-            let site =
-                *by_values.entry(self.interests.keys.iter().map(|key| value(key)).collect()).or_insert_with(|| {
-                    let entry =
-                        by_answers.entry(self.interests.answers(&node(pool, labels, choice, placeholder_name(""))));
+            let taints = instance_type.taints.as_slice();
+            let site = *by_values
+                .entry((self.interests.keys.iter().map(|key| value(key)).collect(), taints))
+                .or_insert_with(|| {
+                    let entry = by_answers
+                        .entry((self.interests.answers(&node(pool, labels, choice, placeholder_name(""))), taints));
                     let site = entry.index();
                     entry.or_default();
                     site
@@ -176,7 +179,7 @@ impl<'a> SiteBuilder<'_, 'a> {
 
     fn site(&self, index: usize, labels: &Labels, choices: &[Choice]) -> Site<'a> {
         let (host, daemon_counters) = self.cluster.preview(node(self.pool, labels, choices[0], placeholder_name("")));
-        let kind = |choice: &Choice| (choice.instance_type, self.reservation(*choice));
+        let kind = |choice: &Choice| (choice.instance_type, self.stock(*choice));
         let choices = choices.iter().copied().sorted_by_key(kind).collect_vec();
         let by_type = choices.chunk_by(|a, b| kind(a) == kind(b));
         let mut sizes = by_type.filter_map(|choices| self.size(index, &host, choices)).collect_vec();
@@ -193,8 +196,8 @@ impl<'a> SiteBuilder<'_, 'a> {
         }
     }
 
-    fn reservation(&self, choice: Choice) -> Option<usize> {
-        self.reservations.get_index_of(&choice.resolve(self.pool).1.reservation.as_ref()?.id)
+    fn stock(&self, choice: Choice) -> Option<usize> {
+        self.stocks.get_index_of(&choice.resolve(self.pool).1.stock.as_ref()?.id)
     }
 
     fn size(&self, site: usize, host: &Host<'_>, choices: &[Choice]) -> Option<Size> {
@@ -211,7 +214,7 @@ impl<'a> SiteBuilder<'_, 'a> {
             room: self.dimensions.room(pool, instance_type, host),
             cost: (offering.price + pool.node_cost).as_f64(),
             usage: self
-                .reservation(choice)
+                .stock(choice)
                 .map(|limit| (limit, 1))
                 .into_iter()
                 .chain(usage.filter(|(_, used)| *used > 0))

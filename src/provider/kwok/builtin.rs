@@ -22,7 +22,7 @@ pub fn instance_types() -> Vec<InstanceType> {
             labels: [(keys::ZONE, zone), (keys::CAPACITY_TYPE, capacity_type), (keys::OS, os)].into_iter().collect(),
             price: Price::per_hour(full_price * share).unwrap_or_default(),
             available: true,
-            reservation: None,
+            stock: None,
         });
         let capacity = [
             (ResourceName::Cpu, cpus),

@@ -93,5 +93,5 @@ pub(super) fn instance_type(
     .into_iter()
     .collect();
     let attach_limits = split_attach_limits(&capacity);
-    InstanceType { name: name.into(), labels, capacity, allocatable, attach_limits, offerings }
+    InstanceType { name: name.into(), labels, taints: Vec::new(), capacity, allocatable, attach_limits, offerings }
 }

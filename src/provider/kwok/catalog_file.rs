@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::catalog::instance_type;
 use crate::api::{Invalid, ResourceList, from_json, label_syntax};
-use crate::model::{InstanceType, Labels, Name, Offering, Price, Reservation, ResourceName, keys};
+use crate::model::{InstanceType, Labels, Name, Offering, Price, ResourceName, Stock, keys};
 
 const MOST_OFFERINGS: usize = 10_000;
 const FIELDS: [&str; 11] = [
@@ -134,11 +134,11 @@ fn expand(offer: &Offer, entry: &Entry, field: &str) -> Result<Vec<Offering>, In
     let combinations = choices.map(|(key, values)| values.iter().map(move |value| (key.clone(), value.clone())));
     let offering = |labels: Vec<(Name, Name)>| {
         let labels = Labels::from_iter(labels);
-        let reservation = (labels.get(keys::CAPACITY_TYPE) == Some("reserved")).then(|| Reservation {
-            id: format!("{} {field}", entry.name).into(),
+        let stock = (labels.get(keys::CAPACITY_TYPE) == Some(keys::RESERVED)).then(|| Stock {
+            id: format!("the reservation in {field} of {}", entry.name).into(),
             count: offer.reservation_capacity.unwrap_or(0),
         });
-        Offering { labels, price, available: true, reservation }
+        Offering { labels, price, available: true, stock }
     };
     let offerings = combinations.multi_cartesian_product().take(MOST_OFFERINGS + 1).map(offering).collect_vec();
     if offerings.len() > MOST_OFFERINGS {

@@ -19,7 +19,7 @@ use crate::api::builtin::{NodeRecord, split_attach_limits};
 use crate::api::custom::{KWOKNodeClassSpec, NodeClaim, NodeClass, fingerprint};
 use crate::api::{Decode, Interner, Invalid, Raw, ResourceList, names};
 use crate::model::{InstanceType, Name, Offering, Price, keys};
-use crate::provider::{Catalog, Machine, MachineRef, Order, Provider, ProviderError, RepairPolicy};
+use crate::provider::{Catalog, Machine, MachineRef, Order, Provider, ProviderError, RepairPolicy, retry};
 
 const ID_PREFIX: &str = "kwok://";
 /// On a claim: when its Node is to appear. A restarted Joiner needs nothing else to finish the launch.
@@ -32,10 +32,7 @@ const SOLD_OUT: &str = "joiner.sh/kwok-sold-out";
 
 /// On a claim: a fingerprint of the spec of the class that it was launched from.
 const CLASS_HASH: &str = "joiner.sh/nodeclass-hash";
-const REPAIR_POLICIES: [RepairPolicy; 2] = [
-    RepairPolicy { condition: "Ready", status: "False", patience: Duration::from_mins(10) },
-    RepairPolicy { condition: "Ready", status: "Unknown", patience: Duration::from_mins(10) },
-];
+const REPAIR_POLICIES: [RepairPolicy; 2] = RepairPolicy::not_ready_for(Duration::from_mins(10));
 const WATCH_LAG: Duration = Duration::from_secs(10);
 
 /// The Nodes that Joiner's watch has seen.
@@ -47,19 +44,6 @@ pub struct Kwok {
     nodes: Nodes,
     /// By provider ID, when its Node was made. The watch needs a moment to show it.
     booted: Mutex<HashMap<Name, Instant>>,
-}
-
-impl From<kube::Error> for ProviderError {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) if status.is_not_found() => Self::NotFound,
-            error => Self::Retry(error.to_string()),
-        }
-    }
-}
-
-fn retry(error: impl ToString) -> ProviderError {
-    ProviderError::Retry(error.to_string())
 }
 
 /// The same claim always gives the same name, which is what makes a second launch harmless.

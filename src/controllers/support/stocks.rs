@@ -1,4 +1,4 @@
-//! How much of each reservation the claims have taken.
+//! How much of each stock the claims have taken.
 
 use std::sync::Arc;
 
@@ -8,34 +8,34 @@ use crate::api::custom::{NodeClaim, NodeClassRef};
 use crate::model::{InstanceType, Name, keys};
 use crate::state::{Field, State};
 
-/// `instance_types` with only what is left of each reservation. A machine holds its place until its claim is gone.
+/// `instance_types` with only what is left of each stock. A machine holds its place until its claim is gone.
 pub fn deduct(
     state: &State,
     class: &NodeClassRef,
     mut instance_types: Arc<[InstanceType]>,
     except: Option<&str>,
 ) -> Arc<[InstanceType]> {
-    if instance_types.iter().flat_map(|known| &known.offerings).all(|offering| offering.reservation.is_none()) {
+    if instance_types.iter().flat_map(|known| &known.offerings).all(|offering| offering.stock.is_none()) {
         return instance_types;
     }
-    // A reservation belongs to the provider, so every class of that kind draws on it.
+    // A stock belongs to the provider, so every class of that kind draws on it.
     let classes = state.class_store(class).into_iter().flat_map(|store| store.all_keyed());
     let classes = classes.map(|(key, _)| NodeClassRef { name: key.name.to_string(), ..class.clone() });
     let claims = classes.flat_map(|class| state.claims.by(&Field::Class(class))).filter(|c| Some(c.name()) != except);
     let taken = claims.filter_map(|claim| held_by(&claim, &instance_types)).counts();
     for offering in Arc::make_mut(&mut instance_types).iter_mut().flat_map(|known| &mut known.offerings) {
-        if let Some(id) = offering.reservation.as_ref().map(|reservation| reservation.id.clone()) {
-            offering.take_reserved(&id, taken.get(&id).map_or(0, |count| *count as u32));
+        if let Some(id) = offering.stock.as_ref().map(|stock| stock.id.clone()) {
+            offering.take_from_stock(&id, taken.get(&id).map_or(0, |count| *count as u32));
         }
     }
     instance_types
 }
 
 fn held_by(claim: &NodeClaim, instance_types: &[InstanceType]) -> Option<Name> {
-    let (name, labels) = match claim.label(keys::INSTANCE_TYPE) {
+    let (name, labels) = match claim.type_name() {
         Some(name) if claim.label(keys::CAPACITY_TYPE).is_some() => (name.into(), claim.model_labels()),
         _ => claim.planned().map(|planned| (planned.instance_type.clone(), planned.offering_labels()))?,
     };
     let mut offerings = instance_types.iter().find(|known| known.name == name)?.offerings_of(&labels);
-    offerings.find_map(|offering| Some(offering.reservation.as_ref()?.id.clone()))
+    offerings.find_map(|offering| Some(offering.stock.as_ref()?.id.clone()))
 }

@@ -1,0 +1,238 @@
+//! What the next Node of a group will be like. A live Node knows best, then the annotations, then the template.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::group::Group;
+use crate::api::builtin::NodeRecord;
+use crate::api::{Invalid, label_syntax, names};
+use crate::model::{
+    AttachLimits, Effect, InstanceType, Labels, Name, Offering, Price, Quantity, ResourceName, Resources, Stock, Taint,
+    keys,
+};
+
+const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
+const CAPACITY_TYPE: &str = "joiner.sh/capacity-type";
+const DEFAULT_PODS: i64 = 110;
+/// For estimates. These are round figures near public clouds' list prices, and only their ratios matter.
+const PER_CPU: f64 = 0.03;
+const PER_GIB: f64 = 0.004;
+const PER_DEVICE: f64 = 1.0;
+/// Cluster API copies a Machine's labels in these domains to its Node.
+const PROPAGATED: [&str; 3] = ["node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io"];
+/// Taints in these domains tell of a node's state, not of its kind.
+const PASSING_TAINTS: [&str; 5] =
+    ["node.kubernetes.io", "node.cloudprovider.kubernetes.io", "node.cluster.x-k8s.io", "karpenter.sh", "joiner.sh"];
+
+/// What the workload cluster shows.
+#[derive(Default)]
+pub struct Surroundings {
+    /// By provider ID.
+    pub nodes: HashMap<Name, Arc<NodeRecord>>,
+    /// The keys of the labels and taints that pools put on nodes, which therefore say nothing about a group.
+    pub pool_keys: HashSet<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    pub instance_type: InstanceType,
+    /// The labels that Joiner may put on a Node. The others were only seen on its fellows.
+    pub declared: Labels,
+    pub is_price_estimated: bool,
+}
+
+/// `template` is the status of the infrastructure template, or null.
+pub fn of(group: &Group, template: &Value, surroundings: &Surroundings) -> Result<Prediction, Invalid> {
+    let nodes = group.current().filter_map(|machine| surroundings.nodes.get(machine.provider_id.as_ref()?));
+    let nodes =
+        nodes.filter(|node| has_finished_joining(node)).sorted_by_key(|node| (node.created, &node.name)).collect_vec();
+    let mut capacity = capacity(group, template)?;
+    let mut allocatable = capacity.clone();
+    if let Some(node) = nodes.first() {
+        // A device whose plugin has not reported yet stays as declared.
+        let seen =
+            |stated: Option<Quantity>, real: Quantity| if real.is_positive() { real } else { stated.unwrap_or(real) };
+        capacity.merge(&node.capacity, seen);
+        allocatable.merge(&node.allocatable, seen);
+    }
+    if let Some(name) = [ResourceName::Cpu, ResourceName::Memory].iter().find(|name| !capacity.get(name).is_positive())
+    {
+        let problem = "is missing, and neither the infrastructure template nor a Node gives the amount";
+        return Err(Invalid::new(format_args!("metadata.annotations[{CAPACITY}/{name}]"), problem));
+    }
+
+    let (mut declared, mut taints) = (labels(group, template)?, taints(group)?);
+    let mut labels = declared.clone();
+    if let Some(first) = nodes.first() {
+        let is_of_group = |key: &str| {
+            keys::OF_THE_MACHINE.contains(&key) || !(surroundings.pool_keys.contains(key) || is_joiners(key))
+        };
+        labels.extend(&first.labels.filtered(|key| {
+            is_of_group(key) && nodes.iter().all(|node| node.labels.get(key) == first.labels.get(key))
+        }));
+        declared.extend(&labels.filtered(|key| keys::OF_THE_MACHINE.contains(&key) || declared.contains(key)));
+        let is_lasting = |taint: &Taint| {
+            !surroundings.pool_keys.contains(&taint.key)
+                && !PASSING_TAINTS.iter().any(|domain| label_syntax::is_in_domain(&taint.key, domain))
+        };
+        let is_on_all = |taint: &Taint| nodes.iter().all(|node| node.taints.iter().any(|own| own.to_model() == *taint));
+        let seen = first.taints.iter().map(|taint| taint.to_model());
+        taints = seen.filter(|taint| (is_lasting(taint) || taints.contains(taint)) && is_on_all(taint)).collect();
+    }
+
+    let price = group.annotation(names::PRICE, "a price such as 0.25", |text| Price::per_hour(text.parse().ok()?))?;
+    let known = [keys::ON_DEMAND, keys::SPOT, keys::RESERVED];
+    let capacity_type = group.annotation(CAPACITY_TYPE, "on-demand, spot or reserved", |text| {
+        known.into_iter().find(|each| *each == text)
+    })?;
+    let offering = Offering {
+        labels: [(keys::CAPACITY_TYPE, capacity_type.unwrap_or(keys::ON_DEMAND))].into_iter().collect(),
+        price: price.unwrap_or_else(|| estimate(&capacity)),
+        available: true,
+        stock: stock(group)?,
+    };
+    let attach_limits = attach_limits(group)?;
+    let instance_type = InstanceType {
+        name: group.type_name(),
+        labels,
+        taints,
+        capacity,
+        allocatable,
+        attach_limits,
+        offerings: vec![offering],
+    };
+    Ok(Prediction { instance_type, declared, is_price_estimated: price.is_none() })
+}
+
+fn has_finished_joining(node: &NodeRecord) -> bool {
+    node.is_ready
+        && (node.is_initialized() || !(node.is_registered() || node.taints.iter().any(|taint| taint.is_transient())))
+}
+
+fn is_joiners(key: &str) -> bool {
+    key == keys::HOSTNAME
+        || key == names::EXCLUDE_FROM_LOAD_BALANCERS
+        || keys::canonical(key) != key
+        || ["karpenter.sh", "joiner.sh", "karpenter.cluster.x-k8s.io"]
+            .iter()
+            .any(|domain| label_syntax::is_in_domain(key, domain))
+}
+
+fn capacity(group: &Group, template: &Value) -> Result<Resources, Invalid> {
+    let quantity = |text: &str| text.parse().ok().filter(|amount| *amount >= Quantity::ZERO);
+    let stated = template["capacity"].as_object().into_iter().flatten().filter_map(|(name, value)| {
+        Some((
+            ResourceName::from(name.as_str()),
+            quantity(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))?,
+        ))
+    });
+    let mut capacity: Resources = stated.collect();
+    let count = |text: &str| text.parse::<u32>().ok().map(|count| Quantity::from_whole(count.into()));
+    let annotated = |key: &str, expected: &str, parse: &dyn Fn(&str) -> Option<Quantity>| {
+        group
+            .annotation(&format!("{CAPACITY}/{key}"), expected, parse)
+            .map(|amount| amount.filter(|amount| amount.is_positive()))
+    };
+    for (key, name) in [
+        ("cpu", ResourceName::Cpu),
+        ("memory", ResourceName::Memory),
+        ("ephemeral-disk", ResourceName::EphemeralStorage),
+    ] {
+        annotated(key, "a quantity such as 4 or 16Gi", &quantity)?
+            .into_iter()
+            .for_each(|amount| capacity.set(name.clone(), amount));
+    }
+    let pods = annotated("maxPods", "a whole number", &count)?.or(capacity.listed(&ResourceName::Pods));
+    capacity.set(ResourceName::Pods, pods.unwrap_or(Quantity::from_whole(DEFAULT_PODS)));
+    let is_device =
+        |text: &str| Some(ResourceName::from(text)).filter(|name| label_syntax::is_key(text) && name.is_device());
+    let gpu = group.annotation(&format!("{CAPACITY}/gpu-type"), "a resource name such as nvidia.com/gpu", is_device)?;
+    if let (Some(name), Some(count)) = (gpu, annotated("gpu-count", "a whole number", &count)?) {
+        capacity.set(name, count);
+    }
+    Ok(capacity.rounded_up())
+}
+
+/// The entries of an annotation that has commas between them.
+fn list<T>(group: &Group, key: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, Invalid> {
+    let entries = |text: &str| text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(&parse).collect();
+    Ok(group.annotation(&format!("{CAPACITY}/{key}"), expected, entries)?.unwrap_or_default())
+}
+
+fn labels(group: &Group, template: &Value) -> Result<Labels, Invalid> {
+    let machine = &group.object.template;
+    let info = |field: &str, default| {
+        template["nodeInfo"][field].as_str().filter(|text| label_syntax::is_value(text)).unwrap_or(default)
+    };
+    let mut labels = machine
+        .metadata
+        .model_labels()
+        .filtered(|key| PROPAGATED.iter().any(|domain| label_syntax::is_in_domain(key, domain)));
+    labels.insert(keys::ARCH, info("architecture", "amd64"));
+    labels.insert(keys::OS, info("operatingSystem", "linux"));
+    if let Some(zone) =
+        machine.spec.failure_domain.as_ref().filter(|zone| !zone.is_empty() && label_syntax::is_value(zone))
+    {
+        labels.insert(keys::ZONE, zone.clone());
+    }
+    let label = |entry: &str| {
+        let (key, value) =
+            entry.split_once('=').filter(|(key, value)| label_syntax::is_key(key) && label_syntax::is_value(value))?;
+        Some((keys::canonical(key).to_owned(), value.to_owned()))
+    };
+    let annotated: Labels = list(group, "labels", "a list of key=value", label)?.into_iter().collect();
+    labels.extend(&annotated.filtered(|key| !is_joiners(key)));
+    labels.insert(keys::MACHINE_GROUP, group.type_name());
+    Ok(labels)
+}
+
+fn taints(group: &Group) -> Result<Vec<Taint>, Invalid> {
+    let taint = |entry: &str| {
+        let (pair, effect) = entry.rsplit_once(':')?;
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let effect = [Effect::NoSchedule, Effect::PreferNoSchedule, Effect::NoExecute]
+            .into_iter()
+            .find(|known| format!("{known:?}") == effect)?;
+        (label_syntax::is_key(key) && label_syntax::is_value(value)).then(|| Taint {
+            key: key.into(),
+            value: value.into(),
+            effect,
+        })
+    };
+    let of_spec =
+        group.object.template.spec.taints.iter().filter(|taint| !taint.is_transient()).map(|taint| taint.to_model());
+    let annotated = list(group, "taints", "a list of key=value:Effect", taint)?.into_iter();
+    let all = annotated.filter(|taint| *taint.key != *names::UNREGISTERED_TAINT).chain(of_spec);
+    Ok(all.unique_by(|taint| (taint.key.clone(), taint.effect)).collect())
+}
+
+fn attach_limits(group: &Group) -> Result<AttachLimits, Invalid> {
+    let limit = |entry: &str| {
+        entry
+            .split_once('=')
+            .and_then(|(driver, count)| Some((Name::from(driver.trim()), count.trim().parse::<u32>().ok()?)))
+    };
+    let limits = list(group, "csi-driver", "a list of driver=limit", limit)?;
+    Ok(AttachLimits(limits.into_iter().filter(|(_, count)| *count > 0).collect::<BTreeMap<_, _>>()))
+}
+
+fn estimate(capacity: &Resources) -> Price {
+    let devices = capacity.iter().filter(|(name, _)| name.is_device() && name.as_str().contains("gpu"));
+    let amount = PER_CPU * capacity.get(&ResourceName::Cpu).as_f64()
+        + PER_GIB * capacity.get(&ResourceName::Memory).as_f64() / f64::from(1 << 30)
+        + PER_DEVICE * devices.map(|(_, count)| count.as_f64()).sum::<f64>();
+    Price::per_hour(amount.min(1e6)).unwrap_or_default()
+}
+
+/// The claims take their share off later. Machines in service that have none take theirs here.
+fn stock(group: &Group) -> Result<Option<Stock>, Invalid> {
+    let most = *group.bounds()?.end();
+    let unclaimed = group.live().filter(|machine| machine.binding.is_none() && machine.has_node).count();
+    Ok(u32::try_from(most).ok().filter(|most| *most < u32::MAX).map(|count| Stock {
+        id: format!("{group}: size {} would be over its max size of {most}", most + 1).into(),
+        count: count.saturating_sub(unclaimed as u32),
+    }))
+}

@@ -1,0 +1,310 @@
+//! Gets a claim its Machine: raises the group's replicas if no place is spare, then binds a new Machine to the claim.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::group::Group;
+use super::management::{Management, ScaleError};
+use super::records::{BINDING, Binding, MachineRecord, Mark};
+use super::{ClusterApi, removal};
+use crate::api::custom::NodeClaim;
+use crate::api::custom::conditions::whole_seconds;
+use crate::api::names;
+use crate::model::{Name, ObjectKey};
+use crate::provider::{Machine, MachineRef, Order, ProviderError, Stray, retry};
+
+/// On a claim whose group has no price.
+const PRICE_IS_ESTIMATE: &str = "joiner.sh/price-is-estimate";
+/// On a claim: the namespace and name of its Machine.
+const MACHINE: &str = "joiner.sh/machine";
+const FIRST_BACKOFF: Duration = Duration::from_mins(5);
+const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
+/// A MachineSet that makes Machines at all does so within this time.
+const PROMPT: Duration = Duration::from_secs(10);
+/// A claim that waits asks again every second.
+const ABANDONED_AFTER: Duration = Duration::from_mins(1);
+
+/// A claim that waits for a Machine to appear.
+#[derive(Clone)]
+pub struct Waiter {
+    claim_uid: Name,
+    claim_created: Timestamp,
+    pub group: Name,
+    since: Instant,
+    last_asked: Instant,
+    /// Whether the replicas have a place for it.
+    pub has_place: bool,
+}
+
+impl Waiter {
+    /// Whether its Machine can still be expected at any moment.
+    pub fn is_recent(&self) -> bool {
+        self.since.elapsed() < PROMPT
+    }
+}
+
+/// After a restart, the claims that ask again find the places that were made for them.
+#[derive(Default)]
+pub struct Orders {
+    /// In the order in which they came.
+    waiters: Vec<Waiter>,
+    /// By group: until when nothing is bought from it, and for how long that was.
+    backoffs: HashMap<Name, (Instant, Duration)>,
+}
+
+impl Orders {
+    pub fn why_backed_off(&self, group: &Name) -> Option<String> {
+        let is_active = self.backoffs.get(group).is_some_and(|(until, _)| Instant::now() < *until);
+        is_active.then(|| "it is backed off, since a Machine was not provisioned in time".to_owned())
+    }
+
+    fn back_off(&mut self, group: Name) {
+        if self.why_backed_off(&group).is_none() {
+            let length = self.backoffs.get(&group).map_or(FIRST_BACKOFF, |(_, last)| (*last * 2).min(LONGEST_BACKOFF));
+            self.backoffs.insert(group, (Instant::now() + length, length));
+        }
+    }
+
+    pub fn waiter(&self, claim_uid: &str) -> Option<Waiter> {
+        self.waiters.iter().find(|waiter| *waiter.claim_uid == *claim_uid).cloned()
+    }
+
+    pub fn dismiss(&mut self, claim_uid: &str) {
+        self.waiters.retain(|waiter| *waiter.claim_uid != *claim_uid);
+    }
+
+    /// Enters the claim, and returns all who wait for the group.
+    fn queue(&mut self, claim: &NodeClaim, uid: &Name, group: &Name) -> Vec<Waiter> {
+        let now = Instant::now();
+        self.waiters.retain(|waiter| now < waiter.last_asked + ABANDONED_AFTER || waiter.claim_uid == *uid);
+        match self.waiters.iter_mut().find(|waiter| waiter.claim_uid == *uid) {
+            Some(waiter) => waiter.last_asked = now,
+            None => self.waiters.push(Waiter {
+                claim_uid: uid.clone(),
+                claim_created: claim.created(),
+                group: group.clone(),
+                since: now,
+                last_asked: now,
+                has_place: false,
+            }),
+        }
+        self.waiters.iter().filter(|waiter| waiter.group == *group).cloned().collect()
+    }
+}
+
+pub async fn launch(provider: &ClusterApi, order: Order<'_>) -> Result<Machine, ProviderError> {
+    let (management, cluster) = provider.connection()?;
+    let wanted = MachineRef::from(order.claim);
+    let turn = provider.scaling.lock().await;
+    let groups = management.groups(&cluster);
+    let all: Vec<_> = groups.iter().flat_map(|group| group.live().map(move |machine| (group, machine))).collect();
+    if let Some(provider_id) = order.claim.annotation(names::ADOPTS) {
+        let is_free = |machine: &MachineRecord| machine.binding.is_none() || machine.is_bound_to(&wanted.claim_uid);
+        let found = all
+            .into_iter()
+            .find(|(_, machine)| machine.provider_id.as_deref() == Some(provider_id) && is_free(machine));
+        let (group, machine) = found.ok_or(ProviderError::NotFound)?;
+        bind(&management, machine, &wanted, true).await?;
+        return describe(provider, order, group, machine);
+    }
+    let own: Vec<_> = all.into_iter().filter(|(_, machine)| machine.is_bound_to(&wanted.claim_uid)).collect();
+    if let [(group, machine), extras @ ..] = own.as_slice() {
+        // A binding whose reply was lost can have been followed by a second.
+        for (_, extra) in extras {
+            management.annotate(extra, BINDING, json!(null), true).await.map_err(retry)?;
+        }
+        drop(turn);
+        return await_provider_id(provider, order, &management, group, machine).await;
+    }
+
+    // A claim keeps to the group that may have grown for it.
+    let name = provider
+        .orders
+        .lock()
+        .waiter(&wanted.claim_uid)
+        .map_or(order.instance_type.name.clone(), |waiter| waiter.group);
+    let outcome = match groups.iter().find(|group| group.type_name() == name) {
+        Some(group) => await_machine(provider, order, &management, &cluster, group).await,
+        None => Err(ProviderError::NoCapacity("its group is gone".to_owned())),
+    };
+    match outcome {
+        Err(ProviderError::NoCapacity(why)) => {
+            provider.orders.lock().dismiss(&wanted.claim_uid);
+            Err(if name == order.instance_type.name {
+                ProviderError::NoCapacity(why)
+            } else {
+                ProviderError::Pending(why)
+            })
+        }
+        other => other,
+    }
+}
+
+pub async fn bind(
+    management: &Management,
+    machine: &MachineRecord,
+    claim: &MachineRef,
+    is_adopted: bool,
+) -> Result<(), ProviderError> {
+    if machine.is_bound_to(&claim.claim_uid) {
+        return Ok(());
+    }
+    let binding = Binding {
+        name: claim.claim_name.clone(),
+        uid: claim.claim_uid.clone(),
+        since: whole_seconds(Timestamp::now()),
+        is_adopted,
+    };
+    management.annotate(machine, BINDING, json!(json!(binding).to_string()), true).await.map_err(|error| match error {
+        kube::Error::Api(status) if [404, 409].contains(&status.code) => {
+            ProviderError::Pending("a Machine to bind".to_owned())
+        }
+        error => retry(error),
+    })
+}
+
+/// The Machines that no claim has and that nothing runs on yet. One that is older than every waiter was not made for them.
+pub fn new_machines<'g>(group: &'g Group, waiters: &[Waiter]) -> Vec<&'g Arc<MachineRecord>> {
+    let since = waiters.iter().map(|waiter| waiter.claim_created).min().unwrap_or(Timestamp::MAX);
+    let free = group.current().filter(|machine| machine.binding.is_none() && machine.mark == Mark::None);
+    free.filter(|machine| !machine.has_node || machine.created >= since).collect()
+}
+
+async fn await_machine(
+    provider: &ClusterApi,
+    order: Order<'_>,
+    management: &Management,
+    cluster: &ObjectKey,
+    group: &Group,
+) -> Result<Machine, ProviderError> {
+    let (claim, name) = (MachineRef::from(order.claim), group.type_name());
+    let refuse = |why: String| ProviderError::NoCapacity(format!("{group}: {why}"));
+    let waiters = provider.orders.lock().queue(order.claim, &claim.claim_uid, &name);
+    let Some((ahead, own)) = waiters.iter().enumerate().find(|(_, waiter)| waiter.claim_uid == claim.claim_uid) else {
+        return Err(retry("the claim waits for another group"));
+    };
+    let new = new_machines(group, &waiters);
+    let (replicas, live) = (group.object.replicas, group.live().count());
+    if own.since.elapsed() > provider.settings.provision_timeout && new.is_empty() {
+        provider.orders.lock().back_off(name);
+        removal::cancel(management, cluster, own).await?;
+        return Err(refuse("no Machine appeared in time".to_owned()));
+    }
+
+    // During a rollout there are Machines beyond the replicas, so the count cannot tell whether a place was made.
+    let is_rolling_out = group.is_rolling_out();
+    if replicas <= live - new.len() + ahead && !(is_rolling_out && own.has_place) {
+        if let Some(why) = group.why_frozen().or_else(|| provider.orders.lock().why_backed_off(&name)) {
+            return Err(refuse(why));
+        }
+        if live > replicas && !is_rolling_out {
+            // A rise now would cancel that fall, and keep a Machine that has been drained.
+            return Err(ProviderError::Pending(format!("{group} is shrinking")));
+        }
+        let most = group.bounds().map_or(0, |bounds| *bounds.end());
+        if replicas >= most {
+            return Err(refuse(format!("size {} would be over its max size of {most}", replicas + 1)));
+        }
+        match management.scale(group, replicas + 1).await {
+            Ok(()) => {}
+            Err(ScaleError::Outdated) => return Err(ProviderError::Pending(format!("{group} is changing"))),
+            Err(ScaleError::Refused(why)) => return Err(refuse(why)),
+            Err(ScaleError::Unknown(why)) => return Err(retry(why)),
+        }
+    }
+    provider
+        .orders
+        .lock()
+        .waiters
+        .iter_mut()
+        .filter(|each| each.claim_uid == claim.claim_uid)
+        .for_each(|each| each.has_place = true);
+
+    let machine = new.first().ok_or_else(|| ProviderError::Pending(format!("{group} has yet to make a Machine")))?;
+    bind(management, machine, &claim, false).await?;
+    provider.orders.lock().dismiss(&claim.claim_uid);
+    describe(provider, order, group, machine)
+}
+
+async fn await_provider_id(
+    provider: &ClusterApi,
+    order: Order<'_>,
+    management: &Management,
+    group: &Group,
+    machine: &MachineRecord,
+) -> Result<Machine, ProviderError> {
+    provider.orders.lock().dismiss(&MachineRef::from(order.claim).claim_uid);
+    let age =
+        machine.binding.as_ref().map(|binding| Timestamp::now().duration_since(binding.since)).unwrap_or_default();
+    let is_late = machine.provider_id.is_none()
+        && Duration::try_from(age).is_ok_and(|age| age > provider.settings.provision_timeout);
+    if !is_late && !matches!(machine.mark, Mark::Own(_)) {
+        return describe(provider, order, group, machine);
+    }
+    provider.orders.lock().back_off(group.type_name());
+    if removal::limit_of(group, machine).count == 0 {
+        // The group must keep the Machine, but the claim need not.
+        management.annotate(machine, BINDING, json!(null), false).await.map_err(retry)?;
+    } else {
+        removal::remove(provider, &|each| each.key == machine.key).await.or_else(|error| match error {
+            ProviderError::NotFound => Ok(()),
+            error => Err(error),
+        })?;
+    }
+    Err(ProviderError::Pending(format!("the Machine {} was not provisioned in time, and is given back", machine.key)))
+}
+
+fn describe(
+    provider: &ClusterApi,
+    order: Order<'_>,
+    group: &Group,
+    machine: &MachineRecord,
+) -> Result<Machine, ProviderError> {
+    let pending = || ProviderError::Pending(format!("the Machine {} has no providerID yet", machine.key));
+    let provider_id = machine.provider_id.clone().ok_or_else(pending)?;
+    let name = group.type_name();
+    provider.orders.lock().backoffs.retain(|known, (until, _)| *known != name || Instant::now() < *until);
+    let prediction =
+        provider.shelf.lock().prediction(&name).cloned().ok_or_else(|| retry(format!("{group} is not usable")))?;
+    // The order has the overlays, unless an earlier attempt bought from another group.
+    let known = if order.instance_type.name == name { order.instance_type } else { &prediction.instance_type };
+    let offering = known.offerings.first().unwrap_or(order.offering);
+    let mut labels = prediction.declared.clone();
+    labels.extend(&offering.labels);
+    let estimate = prediction.is_price_estimated.then(|| (PRICE_IS_ESTIMATE.to_owned(), "true".to_owned()));
+    Ok(Machine {
+        provider_id,
+        image_id: None,
+        price: offering.price,
+        labels,
+        annotations: [(MACHINE.to_owned(), machine.key.to_string())].into_iter().chain(estimate).collect(),
+        capacity: known.capacity.clone(),
+        allocatable: known.allocatable.clone(),
+    })
+}
+
+/// While claims wait for a group, its new Machines are theirs.
+pub fn strays(provider: &ClusterApi) -> Vec<Stray> {
+    let Ok((management, cluster)) = provider.connection() else { return Vec::new() };
+    let waiters = provider.orders.lock().waiters.clone();
+    let mut strays = Vec::new();
+    for group in management.groups(&cluster).iter().filter(|group| group.has_opted_in()) {
+        let instance_type = group.type_name();
+        let own: Vec<Waiter> = waiters
+            .iter()
+            .filter(|each| each.group == instance_type && each.last_asked.elapsed() < ABANDONED_AFTER)
+            .cloned()
+            .collect();
+        let awaited = if own.is_empty() { Vec::new() } else { new_machines(group, &own) };
+        let free = group
+            .live()
+            .filter(|machine| machine.binding.is_none() && !awaited.iter().any(|each| each.key == machine.key));
+        let ids = free.filter_map(|machine| machine.provider_id.clone());
+        strays.extend(ids.map(|provider_id| Stray { provider_id, instance_type: instance_type.clone() }));
+    }
+    strays
+}
