@@ -5,13 +5,14 @@ use std::process::{Command, Output};
 
 use crate::harness::in_project;
 
-const PROGRAMS: [&str; 5] = ["etcd", "kubectl", "kube-apiserver", "kube-scheduler", "kube-controller-manager"];
+const PROGRAMS: [&str; 6] =
+    ["etcd", "kubelet", "kubectl", "kube-apiserver", "kube-scheduler", "kube-controller-manager"];
 
 const MAKE_MIRROR: &str = r#"
 for arch in amd64 arm64; do
   bin=kubernetes/v1.2.3/bin/linux/$arch
   mkdir -p $bin etcd/v3.6.5 etcd-v3.6.5-linux-$arch
-  for program in kubectl kube-apiserver kube-scheduler kube-controller-manager; do
+  for program in kubelet kubectl kube-apiserver kube-scheduler kube-controller-manager; do
     printf '#!/bin/sh\necho %s\n' $program > $bin/$program
     sha256sum < $bin/$program | head -c 64 > $bin/$program.sha256
   done

@@ -4,12 +4,14 @@
 
 mod bad_input;
 mod claims;
+mod cluster_api;
 mod crds;
 mod differential;
 mod disruption;
 mod harness;
 mod installer;
 mod mappers;
+mod overlays;
 mod plan;
 mod process;
 mod provisioning;

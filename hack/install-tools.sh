@@ -10,7 +10,7 @@ set -euo pipefail
 version=${KUBERNETES_VERSION:-1.34.3}
 etcd_version=3.6.5
 tools=$(realpath -m "${TOOLS_DIR:-$(dirname "$0")/../.tools}")
-kubernetes=(kubectl kube-apiserver kube-scheduler kube-controller-manager)
+kubernetes=(kubectl kube-apiserver kube-scheduler kube-controller-manager kubelet)
 
 fail() {
   echo "install-tools: $*" >&2
@@ -27,7 +27,7 @@ is_installed() {
 from_conda_forge() {
   rm -rf "$tools/conda"
   micromamba create --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge \
-    "kubernetes-server=$version" "kubernetes-client=$version" etcd shellcheck
+    "kubernetes-server=$version" "kubernetes-client=$version" "kubernetes-node=$version" etcd shellcheck
   for program in etcd shellcheck "${kubernetes[@]}"; do
     ln -sf "../conda/bin/$program" "$tools/bin/$program"
   done

@@ -6,5 +6,5 @@ cd "$(dirname "$0")/.."
 hack/install-tools.sh
 PATH=${TOOLS_DIR:-$PWD/.tools}/bin:$PATH
 cargo fmt --check
-shellcheck .ci/run hack/*.sh
+shellcheck .ci/run hack/*.sh e2e/cluster_api/rig/machine.sh
 cargo clippy --locked --all-targets -- -D warnings

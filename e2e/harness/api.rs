@@ -15,6 +15,11 @@ pub struct Api {
 fn api_version(kind: &str) -> &'static str {
     match kind {
         "NodePool" | "NodeClaim" => "karpenter.sh/v1",
+        "NodeOverlay" => "karpenter.sh/v1alpha1",
+        "ClusterAPINodeClass" => "karpenter.cluster.x-k8s.io/v1alpha1",
+        "Cluster" | "MachineDeployment" | "MachineSet" | "Machine" => "cluster.x-k8s.io/v1beta2",
+        "TestMachine" | "TestMachineTemplate" => "infrastructure.cluster.x-k8s.io/v1",
+        "TestControlPlane" => "controlplane.cluster.x-k8s.io/v1",
         "KWOKNodeClass" => "karpenter.kwok.sh/v1alpha1",
         "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "ControllerRevision" => "apps/v1",
         "Job" | "CronJob" => "batch/v1",
@@ -39,7 +44,7 @@ pub fn object(kind: &str, name: &str) -> Value {
 
 /// An empty namespace stands for all.
 pub fn collection(kind: &str, namespace: &str) -> String {
-    const NAMESPACED: [&str; 15] = [
+    const NAMESPACED: [&str; 23] = [
         "Pod",
         "Event",
         "Lease",
@@ -55,6 +60,14 @@ pub fn collection(kind: &str, namespace: &str) -> String {
         "ReplicaSet",
         "ControllerRevision",
         "Job",
+        "Secret",
+        "Cluster",
+        "MachineDeployment",
+        "MachineSet",
+        "Machine",
+        "TestMachine",
+        "TestMachineTemplate",
+        "TestControlPlane",
     ];
     let version = api_version(kind);
     let root = if version == "v1" { "api" } else { "apis" };

@@ -34,7 +34,7 @@ pub fn read_manifests(path: &Path) -> Vec<Value> {
     serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap()
 }
 
-fn tool(name: &str) -> Command {
+pub fn tool(name: &str) -> Command {
     let tools = std::env::var_os("TOOLS_DIR").map_or(in_project(".tools"), PathBuf::from);
     Command::new(tools.join("bin").join(name))
 }
@@ -137,6 +137,15 @@ impl Cluster {
         for kind in ["NodePool", "NodeClaim", "KWOKNodeClass"] {
             wait_until(kind, || self.call("GET", &collection(kind, ""), &Value::Null).is_ok());
         }
+    }
+
+    /// A client of its own, for another thread.
+    pub fn another_client(&self) -> Api {
+        Api::new(&std::fs::read_to_string(self.file("admin.kubeconfig")).unwrap())
+    }
+
+    pub fn signal_api_server(&self, signal: rustix::process::Signal) {
+        self.servers[1].signal(signal);
     }
 
     pub fn file(&self, name: &str) -> PathBuf {

@@ -69,10 +69,10 @@ impl Recorder {
                 .0
                 .extend(items(&list["items"]).iter().map(|each| ((kind, name(each).to_owned()), each.clone())));
             let path = format!("{}?watch=true&resourceVersion={}", collection(kind, ""), version(&list));
-            let kubeconfig = std::fs::read_to_string(cluster.file("admin.kubeconfig")).unwrap();
+            let api = cluster.another_client();
             let changes = Arc::downgrade(&recorder.changes);
             std::thread::spawn(move || {
-                Api::new(&kubeconfig).watch(&path, |event| {
+                api.watch(&path, |event| {
                     let Some(changes) = changes.upgrade().filter(|_| event["type"] != "ERROR") else { return false };
                     let (object, is_gone) = (event["object"].clone(), event["type"] == "DELETED");
                     changes.lock().unwrap().push(Change { version: version(&object), kind, is_gone, object });

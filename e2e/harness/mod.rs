@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use api::*;
-pub use cluster::{Cluster, read_manifests};
+pub use cluster::{Cluster, read_manifests, tool};
 
 pub use history::{Moment, Recorder};
 pub use joiner::Joiner;
