@@ -10,11 +10,13 @@ fn capacity(key: &str, value: &str) -> Value {
 fn a_broken_group_is_named_and_the_others_are_predicted_from_templates_annotations_and_nodes() {
     let cluster = Cluster::start();
     let _rig = Rig::start(&cluster, &cluster);
+    let unregistered = json!({"key": "karpenter.sh/unregistered", "effect": "NoExecute", "propagation": "Always"});
     let broken = [
         (capacity("cpu", "many"), "/cpu]"),
         (capacity("taints", "a=b:Sometimes"), "/taints]"),
         (capacity("labels", "no value"), "/labels]"),
         (capacity("memory", ""), "/memory]"),
+        (json!({"spec": {"template": {"spec": {"taints": [unregistered]}}}}), "spec.template.spec.taints"),
         (annotated(PRICE, "-1"), "price-per-hour]"),
         (annotated(MIN_SIZE, "3").with(annotated(MAX_SIZE, "2")), "max-size]: 2 is below"),
     ];

@@ -152,7 +152,7 @@ fn a_crash_on_either_side_of_the_fall_removes_exactly_one_machine() {
 
     for (claim, left, has_fallen) in [(&claims[0], 2, false), (&claims[1], 1, true)] {
         drop(joiner);
-        // A paused MachineSet would be left alone, so the moment is staged: this is all that the crash leaves behind.
+        // The moment is staged: this is all that the crash leaves behind.
         cluster.delete(claim);
         cluster.patch(&machine_of(claim), annotated(DELETE_MACHINE, "joiner 2020-01-01T00:00:00Z"));
         let host = cluster.patch(&object("TestMachine", machine_name(claim)), annotated(STALLED, ""));
@@ -166,6 +166,29 @@ fn a_crash_on_either_side_of_the_fall_removes_exactly_one_machine() {
         cluster.until_agreed(&[(&group, left.into())]);
     }
     assert_eq!(cluster.machine_names(), [machine_name(&claims[2])]);
+}
+
+#[test]
+fn a_fall_that_has_not_been_acted_on_is_neither_repeated_nor_cancelled() {
+    let cluster = Cluster::start();
+    let (rig, joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
+    let (group, claims) = cluster.with_machines(2, json!({}));
+    cluster.until(&group, "observed", |group| group["status"]["observedGeneration"] == group["metadata"]["generation"]);
+    rig.freeze(true);
+    cluster.delete(&claims[0]);
+    cluster.until(&group, "lowered", |group| group["spec"]["replicas"] == 1);
+
+    drop(joiner);
+    let joiner = cluster.joiner(&[]);
+    let next = cluster.create(&capi_claim("next"));
+    assert!(cluster.until_reason(&next, "Launched", "MachinePending").contains("is shrinking"));
+    let deletes = r#"karpenter_cloudprovider_duration_seconds_count{controller="nodeclaim",method="Delete""#;
+    wait_until("the removal to be tried again", || joiner.metric(deletes) >= 3.0);
+    assert_eq!(cluster.replicas(&group), 1);
+
+    rig.freeze(false);
+    cluster.until_agreed(&[(&group, 2)]);
+    assert!(cluster.get(&machine_of(&claims[0])).is_null() && cluster.get(&machine_of(&claims[1])).is_object());
 }
 
 #[test]

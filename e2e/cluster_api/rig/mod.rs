@@ -8,10 +8,12 @@ mod stand_in;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
+
+use rustix::process::Signal;
 
 use self::infrastructure::Infrastructure;
 pub use self::real_machine::why_impossible;
@@ -26,7 +28,9 @@ pub const STALLED: &str = "example.com/stalled";
 
 pub struct Rig {
     _loops: Vec<Loop>,
-    _manager: Option<Process>,
+    manager: Option<Process>,
+    /// Held by the stand-in for each of its rounds.
+    is_frozen: Arc<Mutex<bool>>,
 }
 
 /// A controller that looks at everything again and again. A write that fails is made again in the next round.
@@ -111,11 +115,22 @@ impl Rig {
 
         let mut infrastructure = Infrastructure::new(workload, management);
         let mut loops = vec![Loop::start(move || infrastructure.round())];
+        let is_frozen = Arc::new(Mutex::new(false));
         if real.is_none() {
+            let is_frozen = is_frozen.clone();
             let (workload, management) = (workload.another_client(), management.another_client());
-            loops.push(Loop::start(move || stand_in::round(&workload, &management)));
+            loops.push(Loop::start(move || {
+                let is_frozen = is_frozen.lock().unwrap();
+                if *is_frozen { Ok(()) } else { stand_in::round(&workload, &management) }
+            }));
         }
-        Self { _loops: loops, _manager: real.map(|binary| start_manager(binary, management)) }
+        Self { _loops: loops, manager: real.map(|binary| start_manager(binary, management)), is_frozen }
+    }
+
+    /// Stops Cluster API's controllers, with no trace in the cluster, or lets them go on.
+    pub fn freeze(&self, is_frozen: bool) {
+        *self.is_frozen.lock().unwrap() = is_frozen;
+        self.manager.iter().for_each(|manager| manager.signal(if is_frozen { Signal::STOP } else { Signal::CONT }));
     }
 }
 

@@ -6,6 +6,7 @@
 mod catalog;
 mod group;
 mod management;
+mod orders;
 mod prediction;
 mod purchase;
 mod records;
@@ -23,8 +24,8 @@ use tokio::sync::Notify;
 
 use self::catalog::Shelf;
 use self::management::Management;
+use self::orders::Orders;
 pub use self::prediction::Surroundings;
-use self::purchase::Orders;
 use super::{Catalog, Machine, MachineRef, Order, Provider, ProviderError, RemovalLimit, RepairPolicy, Stray};
 use crate::api::Invalid;
 use crate::api::custom::conditions::Verdict;

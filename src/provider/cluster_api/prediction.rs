@@ -190,6 +190,13 @@ fn labels(group: &Group, template: &Value) -> Result<Labels, Invalid> {
 }
 
 fn taints(group: &Group) -> Result<Vec<Taint>, Invalid> {
+    if group.object.template.spec.taints.iter().any(|taint| *taint.key == *names::UNREGISTERED_TAINT) {
+        let problem = format!(
+            "would put {} back after registration, so give it in the bootstrap config",
+            names::UNREGISTERED_TAINT
+        );
+        return Err(Invalid::new("spec.template.spec.taints", problem));
+    }
     let taint = |entry: &str| {
         let (pair, effect) = entry.rsplit_once(':')?;
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));

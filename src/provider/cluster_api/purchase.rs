@@ -1,100 +1,25 @@
 //! Gets a claim its Machine: raises the group's replicas if no place is spare, then binds a new Machine to the claim.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::group::Group;
 use super::management::{Management, ScaleError};
+use super::orders::Waiter;
 use super::records::{BINDING, Binding, MachineRecord, Mark};
 use super::{ClusterApi, removal};
-use crate::api::custom::NodeClaim;
 use crate::api::custom::conditions::whole_seconds;
 use crate::api::names;
-use crate::model::{Name, ObjectKey};
+use crate::model::ObjectKey;
 use crate::provider::{Machine, MachineRef, Order, ProviderError, Stray, retry};
 
 /// On a claim whose group has no price.
 const PRICE_IS_ESTIMATE: &str = "joiner.sh/price-is-estimate";
 /// On a claim: the namespace and name of its Machine.
 const MACHINE: &str = "joiner.sh/machine";
-const FIRST_BACKOFF: Duration = Duration::from_mins(5);
-const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
-/// A MachineSet that makes Machines at all does so within this time.
-const PROMPT: Duration = Duration::from_secs(10);
-/// A claim that waits asks again every second.
-const ABANDONED_AFTER: Duration = Duration::from_mins(1);
-
-/// A claim that waits for a Machine to appear.
-#[derive(Clone)]
-pub struct Waiter {
-    claim_uid: Name,
-    claim_created: Timestamp,
-    pub group: Name,
-    since: Instant,
-    last_asked: Instant,
-    /// Whether the replicas have a place for it.
-    pub has_place: bool,
-}
-
-impl Waiter {
-    /// Whether its Machine can still be expected at any moment.
-    pub fn is_recent(&self) -> bool {
-        self.since.elapsed() < PROMPT
-    }
-}
-
-/// After a restart, the claims that ask again find the places that were made for them.
-#[derive(Default)]
-pub struct Orders {
-    /// In the order in which they came.
-    waiters: Vec<Waiter>,
-    /// By group: until when nothing is bought from it, and for how long that was.
-    backoffs: HashMap<Name, (Instant, Duration)>,
-}
-
-impl Orders {
-    pub fn why_backed_off(&self, group: &Name) -> Option<String> {
-        let is_active = self.backoffs.get(group).is_some_and(|(until, _)| Instant::now() < *until);
-        is_active.then(|| "it is backed off, since a Machine was not provisioned in time".to_owned())
-    }
-
-    fn back_off(&mut self, group: Name) {
-        if self.why_backed_off(&group).is_none() {
-            let length = self.backoffs.get(&group).map_or(FIRST_BACKOFF, |(_, last)| (*last * 2).min(LONGEST_BACKOFF));
-            self.backoffs.insert(group, (Instant::now() + length, length));
-        }
-    }
-
-    pub fn waiter(&self, claim_uid: &str) -> Option<Waiter> {
-        self.waiters.iter().find(|waiter| *waiter.claim_uid == *claim_uid).cloned()
-    }
-
-    pub fn dismiss(&mut self, claim_uid: &str) {
-        self.waiters.retain(|waiter| *waiter.claim_uid != *claim_uid);
-    }
-
-    /// Enters the claim, and returns all who wait for the group.
-    fn queue(&mut self, claim: &NodeClaim, uid: &Name, group: &Name) -> Vec<Waiter> {
-        let now = Instant::now();
-        self.waiters.retain(|waiter| now < waiter.last_asked + ABANDONED_AFTER || waiter.claim_uid == *uid);
-        match self.waiters.iter_mut().find(|waiter| waiter.claim_uid == *uid) {
-            Some(waiter) => waiter.last_asked = now,
-            None => self.waiters.push(Waiter {
-                claim_uid: uid.clone(),
-                claim_created: claim.created(),
-                group: group.clone(),
-                since: now,
-                last_asked: now,
-                has_place: false,
-            }),
-        }
-        self.waiters.iter().filter(|waiter| waiter.group == *group).cloned().collect()
-    }
-}
 
 pub async fn launch(provider: &ClusterApi, order: Order<'_>) -> Result<Machine, ProviderError> {
     let (management, cluster) = provider.connection()?;
@@ -189,7 +114,7 @@ async fn await_machine(
     };
     let new = new_machines(group, &waiters);
     let (replicas, live) = (group.object.replicas, group.live().count());
-    if own.since.elapsed() > provider.settings.provision_timeout && new.is_empty() {
+    if own.waited() > provider.settings.provision_timeout && new.is_empty() {
         provider.orders.lock().back_off(name);
         removal::cancel(management, cluster, own).await?;
         return Err(refuse("no Machine appeared in time".to_owned()));
@@ -216,13 +141,7 @@ async fn await_machine(
             Err(ScaleError::Unknown(why)) => return Err(retry(why)),
         }
     }
-    provider
-        .orders
-        .lock()
-        .waiters
-        .iter_mut()
-        .filter(|each| each.claim_uid == claim.claim_uid)
-        .for_each(|each| each.has_place = true);
+    provider.orders.lock().note_place(&claim.claim_uid);
 
     let machine = new.first().ok_or_else(|| ProviderError::Pending(format!("{group} has yet to make a Machine")))?;
     bind(management, machine, &claim, false).await?;
@@ -267,7 +186,7 @@ fn describe(
     let pending = || ProviderError::Pending(format!("the Machine {} has no providerID yet", machine.key));
     let provider_id = machine.provider_id.clone().ok_or_else(pending)?;
     let name = group.type_name();
-    provider.orders.lock().backoffs.retain(|known, (until, _)| *known != name || Instant::now() < *until);
+    provider.orders.lock().note_success(&name);
     let prediction =
         provider.shelf.lock().prediction(&name).cloned().ok_or_else(|| retry(format!("{group} is not usable")))?;
     // The order has the overlays, unless an earlier attempt bought from another group.
@@ -290,15 +209,10 @@ fn describe(
 /// While claims wait for a group, its new Machines are theirs.
 pub fn strays(provider: &ClusterApi) -> Vec<Stray> {
     let Ok((management, cluster)) = provider.connection() else { return Vec::new() };
-    let waiters = provider.orders.lock().waiters.clone();
     let mut strays = Vec::new();
     for group in management.groups(&cluster).iter().filter(|group| group.has_opted_in()) {
         let instance_type = group.type_name();
-        let own: Vec<Waiter> = waiters
-            .iter()
-            .filter(|each| each.group == instance_type && each.last_asked.elapsed() < ABANDONED_AFTER)
-            .cloned()
-            .collect();
+        let own = provider.orders.lock().waiting_for(&instance_type);
         let awaited = if own.is_empty() { Vec::new() } else { new_machines(group, &own) };
         let free = group
             .live()

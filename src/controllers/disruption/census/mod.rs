@@ -1,5 +1,9 @@
 //! Finds the nodes that may go, and the terms on which they may. The operator and `joiner plan` share it.
 
+mod allowance;
+mod removal_limits;
+mod successor;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,19 +11,17 @@ use std::time::Duration;
 use itertools::Itertools;
 use jiff::Timestamp;
 
+pub use self::allowance::allowance;
 use super::blockers::{self, Blocker};
 use crate::api::builtin::{NodeRecord, Owner, PodRecord};
 use crate::api::custom::{ConsolidationPolicy, NodeClaim, NodePool, conditions};
 use crate::api::names;
 use crate::controllers::inventory::Inventory;
-use crate::controllers::node_claim::{offers, quiet};
-use crate::controllers::support::{after, claims, readiness};
+use crate::controllers::node_claim::quiet;
+use crate::controllers::support::{after, readiness};
 use crate::controllers::survey::{Policies, Survey};
 use crate::controllers::{drain, static_pool};
-use crate::model::{
-    Allowance, Candidate, Consolidation, Fleet, InstanceType, Labels, Name, Node, NodeStage, Pool, Price, Reason,
-    Resources, Terms,
-};
+use crate::model::{Candidate, Consolidation, Fleet, InstanceType, Labels, Name, Price, Reason, Terms};
 use crate::state::{Field, State};
 
 /// The threshold of the policy `Balanced`.
@@ -53,21 +55,6 @@ pub struct Census {
     pub annotated: Vec<Arc<PodRecord>>,
     /// By claim, since when its node has been about to become consolidatable.
     pub unquiet_since: HashMap<Name, Timestamp>,
-}
-
-/// A pool whose settings cannot be read allows nothing.
-pub fn allowance(state: &State, pool: &NodePool, now: Timestamp) -> Allowance {
-    let Ok(rules) = pool.disruption_rules() else { return Allowance::default() };
-    let (mut nodes, mut in_use) = (0, 0);
-    for claim in state.claims.by(&Field::Pool(pool.name().into())) {
-        let node = state.nodes_of(&claim).into_iter().find(|node| node.is_initialized());
-        if let Some(node) = node.filter(|_| !claim.is(conditions::INSTANCE_TERMINATING)) {
-            let is_going = claim.is_deleting() || node.deleted.is_some() || node.has_taint(names::DISRUPTED_TAINT);
-            nodes += 1;
-            in_use += usize::from(is_going || !node.is_ready);
-        }
-    }
-    Allowance::new(&rules.budgets, nodes, in_use, now)
 }
 
 /// Once its move is over, such a node goes as soon as the budget allows, whatever `consolidateAfter` says.
@@ -169,29 +156,6 @@ impl Taker<'_> {
         self.census.fleet.terms.push(terms);
     }
 
-    /// Where a provider lets only some machines of a group go, those that disturb least remain candidates.
-    fn keep_to_removal_limits(&mut self) {
-        let limit_of =
-            |claim: &NodeClaim| self.inventory.catalog(&claim.spec.node_class_ref)?.removal_limit(&claim.into());
-        let leaving = self.known.leaving.iter().filter_map(|name| self.state.claims.named(name));
-        let going = self.state.claims.by(&Field::Deleting).into_iter().chain(leaving);
-        let mut taken = going.filter_map(|claim| Some(limit_of(&claim)?.group)).counts();
-        let (nodes, Census { fleet, claims, blocked, .. }) = (&self.survey.snapshot.nodes, &mut self.census);
-        let rank = |each: &&Candidate| (!each.is_for_any(), each.drifted_since.is_none(), each.burden.to_bits());
-        let mut barred = HashSet::new();
-        for candidate in fleet.candidates.iter().sorted_by_key(rank) {
-            let Some(claim) = claims.get(&nodes[candidate.node].name) else { continue };
-            let Some(limit) = limit_of(claim) else { continue };
-            let taken = taken.entry(limit.group).or_default();
-            *taken += 1;
-            if *taken > limit.count {
-                barred.insert(candidate.node);
-                blocked.extend(candidate.is_for_any().then(|| (claim.clone(), Blocker::Provider(limit.why))));
-            }
-        }
-        fleet.candidates.retain(|candidate| !barred.contains(&candidate.node));
-    }
-
     fn member(
         &mut self,
         pool: &NodePool,
@@ -269,34 +233,6 @@ impl Taker<'_> {
             None => {}
         }
         self.known.resting.get(claim.name()).map_or(Ok(()), |why| Err(Blocker::Undone(why.clone())))
-    }
-
-    /// Adds the node that a claim from the pool's template would become, and returns its index.
-    fn add_successor(&mut self, pool: &NodePool, model: &Pool, old: &NodeClaim, room: usize) -> Result<usize, Blocker> {
-        if !self.policies.gates.static_capacity {
-            return Err(Blocker::NoReplacement("the feature gate StaticCapacity is off".to_owned()));
-        }
-        if room == 0 {
-            return Err(Blocker::NoReplacement("spec.limits.nodes leaves no room for one".to_owned()));
-        }
-        let claim = claims::from_template(pool);
-        let offer = offers::for_claim(&claim, &model.instance_types, &Resources::default())
-            .map_err(|shortage| Blocker::NoReplacement(shortage.to_string()))?;
-        let mut labels = offers::made_up_labels(&claim, &model.instance_types);
-        labels.extend(&offer.instance_type.node_labels(offer.offering));
-        labels.extend(&model.labels);
-        let name: Name = format!("<replacement of {}>", old.name()).into();
-        let nodes = &mut self.survey.snapshot.nodes;
-        nodes.push(Node {
-            labels: labels.of_initialized_node(&name),
-            name,
-            stage: NodeStage::Launching,
-            taints: [&*model.taints, &offer.instance_type.taints].concat(),
-            allocatable: offer.instance_type.allocatable.clone(),
-            attach_limits: offer.instance_type.attach_limits.clone(),
-            ..Node::default()
-        });
-        Ok(nodes.len() - 1)
     }
 }
 

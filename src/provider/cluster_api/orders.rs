@@ -1,0 +1,102 @@
+//! The claims that wait for a Machine to appear, and the groups that have failed to make one.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::api::custom::NodeClaim;
+use crate::model::Name;
+
+const FIRST_BACKOFF: Duration = Duration::from_mins(5);
+const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
+/// A MachineSet that makes Machines at all does so within this time.
+const PROMPT: Duration = Duration::from_secs(10);
+/// A claim that waits asks again every second.
+const ABANDONED_AFTER: Duration = Duration::from_mins(1);
+
+/// A claim that waits for a Machine to appear.
+#[derive(Clone)]
+pub struct Waiter {
+    pub claim_uid: Name,
+    pub claim_created: Timestamp,
+    pub group: Name,
+    since: Instant,
+    last_asked: Instant,
+    /// Whether the replicas have a place for it.
+    pub has_place: bool,
+}
+
+impl Waiter {
+    pub fn waited(&self) -> Duration {
+        self.since.elapsed()
+    }
+
+    /// Whether its Machine can still be expected at any moment.
+    pub fn is_recent(&self) -> bool {
+        self.waited() < PROMPT
+    }
+}
+
+/// After a restart, the claims that ask again find the places that were made for them.
+#[derive(Default)]
+pub struct Orders {
+    /// In the order in which they came.
+    waiters: Vec<Waiter>,
+    /// By group: until when nothing is bought from it, and for how long that was.
+    backoffs: HashMap<Name, (Instant, Duration)>,
+}
+
+impl Orders {
+    pub fn why_backed_off(&self, group: &Name) -> Option<String> {
+        let is_active = self.backoffs.get(group).is_some_and(|(until, _)| Instant::now() < *until);
+        is_active.then(|| "it is backed off, since a Machine was not provisioned in time".to_owned())
+    }
+
+    pub fn back_off(&mut self, group: Name) {
+        if self.why_backed_off(&group).is_none() {
+            let length = self.backoffs.get(&group).map_or(FIRST_BACKOFF, |(_, last)| (*last * 2).min(LONGEST_BACKOFF));
+            self.backoffs.insert(group, (Instant::now() + length, length));
+        }
+    }
+
+    /// A Machine of the group has been provisioned, so its next backoff is a first one again.
+    pub fn note_success(&mut self, group: &Name) {
+        self.backoffs.retain(|known, (until, _)| known != group || Instant::now() < *until);
+    }
+
+    pub fn note_place(&mut self, claim_uid: &str) {
+        self.waiters.iter_mut().filter(|each| *each.claim_uid == *claim_uid).for_each(|each| each.has_place = true);
+    }
+
+    pub fn waiting_for(&self, group: &Name) -> Vec<Waiter> {
+        let is_waiting = |waiter: &&Waiter| waiter.group == *group && waiter.last_asked.elapsed() < ABANDONED_AFTER;
+        self.waiters.iter().filter(is_waiting).cloned().collect()
+    }
+
+    pub fn waiter(&self, claim_uid: &str) -> Option<Waiter> {
+        self.waiters.iter().find(|waiter| *waiter.claim_uid == *claim_uid).cloned()
+    }
+
+    pub fn dismiss(&mut self, claim_uid: &str) {
+        self.waiters.retain(|waiter| *waiter.claim_uid != *claim_uid);
+    }
+
+    /// Enters the claim, and returns all who wait for the group.
+    pub fn queue(&mut self, claim: &NodeClaim, uid: &Name, group: &Name) -> Vec<Waiter> {
+        let now = Instant::now();
+        self.waiters.retain(|waiter| now < waiter.last_asked + ABANDONED_AFTER || waiter.claim_uid == *uid);
+        match self.waiters.iter_mut().find(|waiter| waiter.claim_uid == *uid) {
+            Some(waiter) => waiter.last_asked = now,
+            None => self.waiters.push(Waiter {
+                claim_uid: uid.clone(),
+                claim_created: claim.created(),
+                group: group.clone(),
+                since: now,
+                last_asked: now,
+                has_place: false,
+            }),
+        }
+        self.waiting_for(group)
+    }
+}
