@@ -117,10 +117,12 @@ fn drift_and_repair_replace_machines() {
     cluster.patch(&capi_class(), json!({"spec": {"scalableResourceSelector": {"matchLabels": {"edition": "2"}}}}));
     cluster.until_reason(&claims[0], "Drifted", "NodeClassDrifted");
     cluster.until_agreed(&[(&old, 0), (&new, 1)]);
-    cluster.until_running("web", 1);
+    let web = cluster.until_running("web", 1).remove(0);
 
+    cluster.patch(&web, annotated(DO_NOT_DISRUPT, "true"));
     let node = cluster.list("Node").remove(0);
     cluster.patch(&node, json!({"status": {"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}));
+    cluster.until_event(name(&web), "Disrupted", "");
     cluster.until_gone(&node);
     cluster.until_agreed(&[(&old, 0), (&new, 1)]);
     cluster.until_running("web", 1);

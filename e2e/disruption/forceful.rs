@@ -42,12 +42,7 @@ fn an_unhealthy_node_is_repaired_unless_too_many_are() {
     assert!(!cluster.list("NodeClaim").iter().any(is_deleting));
 
     report(&nodes[1], "True", jiff::Timestamp::now().to_string());
-    let pod = cluster.pods_of("web").into_iter().find(|pod| pod["spec"]["nodeName"] == name(&nodes[0])).unwrap();
-    cluster.until(&pod, "deleted", |pod| pod.is_null() || is_deleting(pod));
-    assert_eq!(joiner.metric(r#"karpenter_nodeclaims_disrupted_total{reason="unhealthy""#), 1.0);
-    drop(joiner);
-    let _joiner = cluster.joiner(&[]);
     cluster.until_gone(&nodes[0]);
-    cluster.until_running("web", 3);
+    assert_eq!(joiner.metric(r#"karpenter_nodeclaims_disrupted_total{reason="unhealthy""#), 1.0);
     assert!(nodes[1..].iter().all(|node| cluster.get(node).is_object()));
 }
