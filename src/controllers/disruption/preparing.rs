@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::moves::{Blame, Move, Moves, Phase, Source, Trip};
 use super::{blockers, census};
-use crate::api::builtin::PodRecord;
+use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::api::custom::conditions;
 use crate::api::names;
 use crate::controllers::support::after;
@@ -133,14 +133,23 @@ async fn look_afresh(cx: &Context, moves: &Moves, reason: Reason, source: &Sourc
     }
 }
 
-/// Replacements that have been initialized are nodes like any other, and go within the budget.
+/// Replacements that have been initialized are nodes like any other, and go within the budget. So do those that are
+/// about to be: deleted here, they would count as disrupted beside the nodes that they were to replace.
 async fn give_back_replacements(cx: &Context, moves: &Moves) {
     for claim in cx.state.claims.by(&Field::Starting) {
         let is_needed =
             || moves.underway.iter().flat_map(|each| &each.replacements).any(|name| **name == *claim.name());
+        let is_stuck = || {
+            let has_joined = |node: &Arc<NodeRecord>| {
+                node.is_initialized() || node_claim::initialization_obstacle(&claim, node).is_none()
+            };
+            let since = claim.created().max(cx.leading_since.get().copied().unwrap_or_default());
+            after(since, drain::SETTLE) < Timestamp::now() && !cx.state.nodes_of(&claim).iter().any(has_joined)
+        };
         if claim.annotation(names::REPLACES).is_some()
             && cx.provider(&claim.spec.node_class_ref).is_some()
             && !is_needed()
+            && is_stuck()
             && let Err(error) =
                 node_claim::delete(cx, &claim, "move_undone", "the move that it was bought for is over").await
         {
