@@ -28,6 +28,9 @@ fn no_budget_is_exceeded_and_no_protected_pod_evicted_across_restarts() {
         wait_until("the moment to strike", || has_come(&joiner));
         drop(joiner);
         joiner = cluster.joiner(&[]);
+        // An eviction that is cut off has used the PodDisruptionBudget, which Kubernetes refunds only after 2 minutes.
+        wait_until("the successor to be ready", || joiner.fetch("/readyz").0 == 200);
+        cluster.patch(&budget, json!({"status": {"disruptedPods": null}}));
     }
     cluster.until_fleet(&["medium", "small", "small", "small", "small", "small"]);
     cluster.until_running("web", 6);
