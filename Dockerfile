@@ -1,10 +1,11 @@
-FROM rust:1.95-bookworm AS build
+FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --locked --release
+RUN cargo build --locked --release --bin joiner && hack/image-root.sh target/release/joiner /image
 
-FROM debian:bookworm-slim
-COPY --from=build /src/target/release/joiner /usr/local/bin/joiner
+FROM scratch
+COPY --from=build /image /
 USER 65532:65532
-ENTRYPOINT ["joiner"]
+EXPOSE 8080 8081
+ENTRYPOINT ["/usr/local/bin/joiner"]
 CMD ["run"]

@@ -85,8 +85,7 @@ fn leadership_is_handed_over_on_shutdown_and_taken_over_from_a_frozen_leader() {
 #[test]
 fn joiner_is_alive_but_not_ready_until_the_crds_exist() {
     let cluster = Cluster::api_server(&["ServiceAccount"]);
-    cluster.create_all(&read_manifests(&in_project("config/rbac.yaml")));
-    cluster.create_all(&read_manifests(&in_project("config/deployment.yaml")));
+    cluster.install("base/rbac.yaml");
     let joiner =
         cluster.joiner(&["--memory-limit", "-1", "--enable-profiling=false", "--feature-gates", "Unknown=false"]);
     assert_eq!(joiner.fetch("/healthz").0, 200);

@@ -27,7 +27,7 @@ fn until_all_run(cluster: &Cluster) {
 
 #[test]
 fn a_plan_with_no_slack_is_placed_as_planned() {
-    let mut cluster = Cluster::start();
+    let mut cluster = Cluster::own();
     tight_batch(&cluster, |_| json!({}));
     // A scheduler that runs while the nodes open can overtake one of them, so only this way is the outcome exact.
     cluster.scheduler = None;

@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
-# Installs etcd, kubectl and the Kubernetes servers into .tools/bin, unless they are there already.
+# Installs etcd, kubectl, the Kubernetes servers, OPA and Helm into .tools/bin, unless they are there already.
 #
 #   KUBERNETES_VERSION  the release to install
 #   TOOLS_DIR           the folder to use instead of .tools
 #   TOOLS_SOURCE        conda-forge (the default if micromamba is on PATH) or releases
-#   KUBERNETES_MIRROR, ETCD_MIRROR  where the releases are downloaded from
+#   KUBERNETES_MIRROR, ETCD_MIRROR, OPA_MIRROR, HELM_MIRROR  where the releases are downloaded from
 set -euo pipefail
 
 version=${KUBERNETES_VERSION:-1.34.3}
 etcd_version=3.6.5
+opa_version=1.17.0
+helm_version=4.2.0
 tools=$(realpath -m "${TOOLS_DIR:-$(dirname "$0")/../.tools}")
 kubernetes=(kubectl kube-apiserver kube-scheduler kube-controller-manager kubelet)
 
@@ -19,7 +21,7 @@ fail() {
 
 is_installed() {
   [[ -f $tools/version && $(<"$tools/version") == "$version" ]] || return 1
-  for program in etcd "${kubernetes[@]}"; do
+  for program in etcd opa helm "${kubernetes[@]}"; do
     [[ -x $tools/bin/$program ]] || return 1
   done
 }
@@ -27,8 +29,9 @@ is_installed() {
 from_conda_forge() {
   rm -rf "$tools/conda"
   micromamba create --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge \
-    "kubernetes-server=$version" "kubernetes-client=$version" "kubernetes-node=$version" etcd shellcheck
-  for program in etcd shellcheck "${kubernetes[@]}"; do
+    "kubernetes-server=$version" "kubernetes-client=$version" "kubernetes-node=$version" etcd \
+    "opa=$opa_version" "kubernetes-helm=$helm_version" shellcheck actionlint
+  for program in etcd opa helm shellcheck actionlint "${kubernetes[@]}"; do
     ln -sf "../conda/bin/$program" "$tools/bin/$program"
   done
 }
@@ -66,7 +69,17 @@ from_releases() {
   download "$base/$archive.tar.gz" "$sum"
   tar -xzf "$staging/$archive.tar.gz" -C "$staging" --strip-components=1 "$archive/etcd"
 
-  for program in etcd "${kubernetes[@]}"; do
+  base=${OPA_MIRROR:-https://github.com/open-policy-agent/opa/releases/download}/v$opa_version/opa_linux_${arch}_static
+  sum=$(fetch "$base.sha256")
+  download "$base" "${sum%% *}"
+  mv "$staging/${base##*/}" "$staging/opa"
+
+  base=${HELM_MIRROR:-https://get.helm.sh}/helm-v$helm_version-linux-$arch.tar.gz
+  sum=$(fetch "$base.sha256sum")
+  download "$base" "${sum%% *}"
+  tar -xzf "$staging/${base##*/}" -C "$staging" --strip-components=1 "linux-$arch/helm"
+
+  for program in etcd opa helm "${kubernetes[@]}"; do
     chmod +x "$staging/$program"
     mv -f "$staging/$program" "$tools/bin/$program"
   done
@@ -76,7 +89,7 @@ is_installed && exit
 default_source=releases
 command -v micromamba >/dev/null && default_source=conda-forge
 source=${TOOLS_SOURCE:-$default_source}
-echo "Installing Kubernetes $version and etcd from $source into $tools/bin" >&2
+echo "Installing Kubernetes $version and the other tools from $source into $tools/bin" >&2
 mkdir -p "$tools/bin"
 rm -f "$tools/version"
 case $source in

@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# Runs rustfmt, clippy and shellcheck on everything.
+# Runs the linter of each language on everything.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 hack/install-tools.sh
 PATH=${TOOLS_DIR:-$PWD/.tools}/bin:$PATH
 cargo fmt --check
-shellcheck .ci/run hack/*.sh e2e/cluster_api/rig/machine.sh
+shellcheck .ci/run hack/*.sh e2e/harness/machine.sh
+actionlint
+opa check --strict config/policies
+opa fmt --fail --list config/policies
+helm lint --strict --quiet config/chart
 cargo clippy --locked --all-targets -- -D warnings

@@ -8,6 +8,7 @@ mod fit;
 mod model;
 mod operator;
 mod planner;
+mod policy;
 mod provider;
 mod state;
 

@@ -8,7 +8,7 @@ fn capacity(key: &str, value: &str) -> Value {
 
 #[test]
 fn a_broken_group_is_named_and_the_others_are_predicted_from_templates_annotations_and_nodes() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let _rig = Rig::start(&cluster, &cluster);
     let unregistered = json!({"key": "karpenter.sh/unregistered", "effect": "NoExecute", "propagation": "Always"});
     let broken = [
@@ -83,7 +83,7 @@ fn a_broken_group_is_named_and_the_others_are_predicted_from_templates_annotatio
 
 #[test]
 fn with_several_clusters_only_the_one_that_is_named_is_touched() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let _rig = Rig::start(&cluster, &cluster);
     cluster.create(&cluster_object("other").with(json!({"spec": {"paused": true}})));
     let theirs = cluster.add_group("theirs", "2", "0.001", json!({"spec": {"clusterName": "other"}}));
@@ -102,7 +102,7 @@ fn with_several_clusters_only_the_one_that_is_named_is_touched() {
 
 #[test]
 fn a_machine_whose_node_is_in_another_cluster_is_not_adopted() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     cluster.add_group("elsewhere", "2", "0.1", json!({"spec": {"replicas": 1}}));
     wait_until("its providerID", || {
@@ -119,8 +119,8 @@ fn a_machine_whose_node_is_in_another_cluster_is_not_adopted() {
 /// No controller runs here: it is enough that the group is read and raised.
 #[test]
 fn the_older_version_of_the_api_is_used_where_it_is_the_only_one() {
-    let cluster = Cluster::start();
-    cluster.create_all(&read_manifests(&in_project("config/cluster-api/rbac.yaml")));
+    let cluster = Cluster::own();
+    cluster.install("base/rbac-cluster-api.yaml");
     cluster.create_all(
         &["Cluster", "MachineDeployment", "MachineSet", "Machine"].map(|kind| loose_crd(kind, &["v1beta1"])),
     );

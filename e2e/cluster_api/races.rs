@@ -12,7 +12,7 @@ fn machine_of(claim: &Value) -> Value {
 
 #[test]
 fn a_rollout_is_left_alone_and_its_machines_are_adopted() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(2, json!({}));
     let next = cluster.create(&template("next", "2").with(annotated(STALLED, "")));
@@ -33,7 +33,7 @@ fn a_rollout_is_left_alone_and_its_machines_are_adopted() {
 
 #[test]
 fn a_paused_group_or_cluster_is_not_scaled() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(3, json!({}));
     let pauses = [
@@ -62,7 +62,7 @@ fn a_paused_group_or_cluster_is_not_scaled() {
 
 #[test]
 fn a_health_checks_replacement_absorbs_no_fall_and_is_adopted() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(3, json!({}));
     let (chosen, unhealthy) = (&claims[0], object("TestMachine", machine_name(&claims[1])));
@@ -79,7 +79,7 @@ fn a_health_checks_replacement_absorbs_no_fall_and_is_adopted() {
 
 #[test]
 fn a_second_writer_loses_nothing_and_its_mark_is_respected() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(2, json!({}));
     (0..3).for_each(|index| drop(cluster.create(&capi_claim(&format!("more-{index}")))));
@@ -113,7 +113,7 @@ fn a_second_writer_loses_nothing_and_its_mark_is_respected() {
 
 #[test]
 fn a_late_provider_id_stalls_nothing_and_a_cancelled_launch_takes_only_its_own_machine() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, _) = cluster.with_machines(0, json!({}));
     let slow = cluster.patch(&template("small", "2"), annotated(STALLED, ""));
@@ -146,7 +146,7 @@ fn a_late_provider_id_stalls_nothing_and_a_cancelled_launch_takes_only_its_own_m
 
 #[test]
 fn a_crash_on_either_side_of_the_fall_removes_exactly_one_machine() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, mut joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(3, json!({}));
 
@@ -170,7 +170,7 @@ fn a_crash_on_either_side_of_the_fall_removes_exactly_one_machine() {
 
 #[test]
 fn a_fall_that_has_not_been_acted_on_is_neither_repeated_nor_cancelled() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (rig, joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(2, json!({}));
     cluster.until(&group, "observed", |group| group["status"]["observedGeneration"] == group["metadata"]["generation"]);
@@ -193,7 +193,7 @@ fn a_fall_that_has_not_been_acted_on_is_neither_repeated_nor_cancelled() {
 
 #[test]
 fn a_fall_that_is_refused_takes_its_mark_back() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(1, json!({}));
     let role = cluster.get(&object("ClusterRole", "joiner-cluster-api"));

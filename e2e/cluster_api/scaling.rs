@@ -8,7 +8,7 @@ use super::*;
 
 #[test]
 fn pods_raise_the_cheapest_groups_from_zero_and_consolidation_removes_the_chosen_machines() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let _joiner = cluster.joiner(&[]);
     cluster.create_all([
         &capi_class(),
@@ -53,7 +53,7 @@ fn pods_raise_the_cheapest_groups_from_zero_and_consolidation_removes_the_chosen
 
 #[test]
 fn the_bounds_are_never_crossed_and_refusals_name_them() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, claims) = cluster.with_machines(2, annotated(MAX_SIZE, "2"));
     cluster.create(&deployment("web", 3, "2"));
@@ -84,7 +84,7 @@ fn the_bounds_are_never_crossed_and_refusals_name_them() {
 
 #[test]
 fn a_machine_that_never_provisions_is_given_back_and_another_group_is_used() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&["--cluster-api-provision-timeout=12s"]));
     let broken = cluster.add_group("broken", "2", "0.1", json!({}));
     cluster.patch(&template("broken", "2"), annotated(STALLED, ""));
@@ -107,7 +107,7 @@ fn a_machine_that_never_provisions_is_given_back_and_another_group_is_used() {
 
 #[test]
 fn drift_and_repair_replace_machines() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&["--feature-gates=NodeRepair=true"]));
     let (old, claims) = cluster.with_machines(1, json!({}));
     cluster.create(&deployment("web", 1, "2"));
@@ -130,7 +130,7 @@ fn drift_and_repair_replace_machines() {
 
 #[test]
 fn an_unreachable_management_cluster_deletes_nothing() {
-    let (cluster, management) = (Cluster::start(), Cluster::api_server(&[]));
+    let (cluster, management) = (Cluster::own(), Cluster::api_server(&[]));
     let _rig = Rig::start(&cluster, &management);
     let kubeconfig = format!("--cluster-api-kubeconfig={}", management.file("operator.kubeconfig").display());
     let _joiner = cluster.joiner(&[&kubeconfig]);
@@ -158,7 +158,7 @@ fn an_unreachable_management_cluster_deletes_nothing() {
 #[test]
 fn kills_at_random_moments_leave_claims_machines_and_replicas_in_agreement() {
     let kills: u64 = std::env::var("CAPI_KILLS").map_or(8, |text| text.parse().unwrap());
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, mut joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     let (group, kept) = cluster.with_machines(2, json!({}));
     let mut rng = StdRng::seed_from_u64(kills);
@@ -192,7 +192,7 @@ fn a_pending_pod_causes_a_real_machine_on_which_its_container_runs() {
         )
         .unwrap();
     }
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     let (_rig, _joiner) = (Rig::start(&cluster, &cluster), cluster.joiner(&[]));
     cluster.create(&template("real", "1").with(json!({"spec": {"template": {"spec": {"real": true}}}})));
     let group = cluster.create(&bare_group("MachineDeployment", "real").with(sized("1", "0.1")));

@@ -9,7 +9,7 @@ mod plans;
 mod pods;
 mod shrink;
 mod verdicts;
-mod world;
+pub mod world;
 
 use std::ops::Range;
 

@@ -34,7 +34,7 @@ fn the_only_pod_is_never_missing_and_its_deployment_is_not_written_to() {
 
 #[test]
 fn a_surge_that_is_cut_short_or_late_puts_the_pod_back() {
-    let mut cluster = Cluster::start();
+    let mut cluster = Cluster::own();
     let joiner = cluster.joiner(&[]);
     let (web, claim, _) = cluster.with_one_pod(json!({}));
     cluster.scheduler = None;

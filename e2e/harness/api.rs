@@ -1,15 +1,30 @@
 //! A blocking client that speaks plain JSON, so that tests see what users see and not Joiner's own types.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tokio::runtime::Runtime;
 
-use super::{Value, json, wait_for};
+use super::{Value, json, wait_for, wait_until};
 
 pub struct Api {
     client: Client,
     runtime: Runtime,
+    kubeconfig: String,
+    /// Shared by all clients of one test.
+    pub(super) footprint: Arc<Mutex<Footprint>>,
+}
+
+/// What is the test's own, in a cluster that has other things too.
+#[derive(Default)]
+pub(super) struct Footprint {
+    pub created: Vec<String>,
+    /// The UIDs of what was there before.
+    pub foreign: HashSet<String>,
+    pub is_shared: bool,
 }
 
 fn api_version(kind: &str) -> &'static str {
@@ -44,7 +59,9 @@ pub fn object(kind: &str, name: &str) -> Value {
 
 /// An empty namespace stands for all.
 pub fn collection(kind: &str, namespace: &str) -> String {
-    const NAMESPACED: [&str; 23] = [
+    const NAMESPACED: [&str; 25] = [
+        "Service",
+        "CronJob",
         "Pod",
         "Event",
         "Lease",
@@ -119,22 +136,32 @@ pub fn has_taint(node: &Value, key: &str) -> bool {
     items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == key)
 }
 
+pub(super) async fn connect(kubeconfig: &str) -> Client {
+    let config =
+        Config::from_custom_kubeconfig(Kubeconfig::from_yaml(kubeconfig).unwrap(), &KubeConfigOptions::default()).await;
+    let mut config = config.unwrap();
+    config.proxy_url = None;
+    // A refused eviction is a 429, which tests want to see.
+    config.default_retry = false;
+    Client::try_from(config).unwrap()
+}
+
 impl Api {
     pub fn new(kubeconfig: &str) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let client = runtime.block_on(async {
-            let config = Config::from_custom_kubeconfig(
-                Kubeconfig::from_yaml(kubeconfig).unwrap(),
-                &KubeConfigOptions::default(),
-            )
-            .await;
-            let mut config = config.unwrap();
-            config.proxy_url = None;
-            // A refused eviction is a 429, which tests want to see.
-            config.default_retry = false;
-            Client::try_from(config).unwrap()
-        });
-        Self { client, runtime }
+        let client = runtime.block_on(connect(kubeconfig));
+        Self { client, runtime, kubeconfig: kubeconfig.to_owned(), footprint: Arc::default() }
+    }
+
+    pub(super) fn another(&self) -> Self {
+        Self { footprint: self.footprint.clone(), ..Self::new(&self.kubeconfig) }
+    }
+
+    /// False for what a shared cluster has of its own.
+    pub(super) fn is_of_test(&self, object: &Value) -> bool {
+        let footprint = self.footprint.lock().unwrap();
+        !(footprint.is_shared
+            && (namespace(object) == "kube-system" || footprint.foreign.contains(text(&object["metadata"]["uid"]))))
     }
 
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value, kube::Error> {
@@ -149,9 +176,10 @@ impl Api {
     pub fn watch(&self, path: &str, mut on_event: impl FnMut(Value) -> bool) {
         let request = http::Request::get(path).body(Vec::new()).unwrap();
         self.runtime.block_on(async {
-            let mut lines = std::pin::pin!(self.client.request_stream(request).await.unwrap().lines());
+            let Ok(stream) = self.client.request_stream(request).await else { return };
+            let mut lines = std::pin::pin!(stream.lines());
             while let Some(Ok(line)) = lines.next().await {
-                if !on_event(serde_json::from_str(&line).unwrap()) {
+                if !serde_json::from_str(&line).is_ok_and(&mut on_event) {
                     return;
                 }
             }
@@ -159,11 +187,14 @@ impl Api {
     }
 
     pub fn try_create(&self, object: &Value) -> Result<Value, kube::Error> {
-        self.call(
-            "POST",
-            &format!("{}?fieldValidation=Strict", collection(text(&object["kind"]), namespace(object))),
-            object,
-        )
+        let path = collection(text(&object["kind"]), namespace(object));
+        let created = self.call("POST", &format!("{path}?fieldValidation=Strict"), object)?;
+        self.footprint
+            .lock()
+            .unwrap()
+            .created
+            .extend(created["metadata"]["uid"].is_string().then(|| format!("{path}/{}", name(&created))));
+        Ok(created)
     }
 
     #[track_caller]
@@ -187,7 +218,7 @@ impl Api {
         let list = self.call("GET", &collection(kind, ""), &Value::Null).unwrap();
         let typed =
             |item: &Value| super::Edit::with(item.clone(), json!({"apiVersion": api_version(kind), "kind": kind}));
-        items(&list["items"]).iter().map(typed).collect()
+        items(&list["items"]).iter().filter(|each| self.is_of_test(each)).map(typed).collect()
     }
 
     #[track_caller]
@@ -242,6 +273,20 @@ impl Api {
             });
             events.map(|event| text(&event["message"]).to_owned()).find(|message| message.contains(part))
         })
+    }
+
+    /// Makes an object's conditions look as if they had been so for years.
+    pub fn age(&self, object: &Value) {
+        wait_until("the conditions to be aged", || {
+            let now = self.get(object);
+            let old = json!({"lastTransitionTime": "2020-01-01T00:00:00Z"});
+            let conditions: Value = items(&now["status"]["conditions"])
+                .iter()
+                .map(|each| super::Edit::with(each.clone(), old.clone()))
+                .collect();
+            let patch = json!({"metadata": {"resourceVersion": now["metadata"]["resourceVersion"]}, "status": {"conditions": conditions}});
+            now.is_null() || self.call("PATCH", &format!("{}/status", path_of(object)), &patch).is_ok()
+        });
     }
 
     pub fn node_of(&self, claim: &Value) -> Value {

@@ -64,20 +64,33 @@ impl Recorder {
         let mut recorder = Self { start: Moment::default(), changes: Arc::default() };
         for kind in KINDS {
             let list = cluster.call("GET", &collection(kind, ""), &Value::Null).unwrap();
-            recorder
-                .start
-                .0
-                .extend(items(&list["items"]).iter().map(|each| ((kind, name(each).to_owned()), each.clone())));
-            let path = format!("{}?watch=true&resourceVersion={}", collection(kind, ""), version(&list));
-            let api = cluster.another_client();
-            let changes = Arc::downgrade(&recorder.changes);
+            recorder.start.0.extend(
+                items(&list["items"])
+                    .iter()
+                    .filter(|each| cluster.is_of_test(each))
+                    .map(|each| ((kind, name(each).to_owned()), each.clone())),
+            );
+            let (api, changes, mut seen) =
+                (cluster.another_client(), Arc::downgrade(&recorder.changes), version(&list));
             std::thread::spawn(move || {
-                api.watch(&path, |event| {
-                    let Some(changes) = changes.upgrade().filter(|_| event["type"] != "ERROR") else { return false };
-                    let (object, is_gone) = (event["object"].clone(), event["type"] == "DELETED");
-                    changes.lock().unwrap().push(Change { version: version(&object), kind, is_gone, object });
-                    true
-                });
+                // It takes up where it left off if the server restarts.
+                while changes.strong_count() > 0 {
+                    api.watch(&format!("{}?watch=true&resourceVersion={seen}", collection(kind, "")), |event| {
+                        let Some(changes) = changes.upgrade().filter(|_| event["type"] != "ERROR") else {
+                            return false;
+                        };
+                        let (object, is_gone) = (event["object"].clone(), event["type"] == "DELETED");
+                        seen = version(&object);
+                        changes.lock().unwrap().extend(api.is_of_test(&object).then_some(Change {
+                            version: seen,
+                            kind,
+                            is_gone,
+                            object,
+                        }));
+                        true
+                    });
+                    std::thread::sleep(std::time::Duration::from_millis(100));
+                }
             });
         }
         recorder

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use super::{Cluster, Process, Value, catalog, text, wait_for, wait_until};
+use super::{Cluster, Process, Run, Value, binary, catalog, run, stream, text, wait_for, wait_until};
 
 pub struct Joiner {
     pub process: Process,
@@ -17,13 +17,40 @@ impl Cluster {
     }
 
     pub fn joiner_with(&self, catalog: &Value, flags: &[&str]) -> Joiner {
+        self.joiner_as("operator", catalog, flags)
+    }
+
+    /// A command other than `run`, under the role that can only read. It has the usual catalog, and `objects` in `in.json`.
+    pub fn command(&self, objects: &[Value], arguments: &[&str]) -> Run {
+        let kubeconfig = self.file("shadow.kubeconfig");
+        let own = [
+            "--kubeconfig",
+            kubeconfig.to_str().unwrap(),
+            "-n",
+            "default",
+            "--instance-types-file-path",
+            "catalog.json",
+        ];
+        run(&[("in.json", &stream(objects)), ("catalog.json", &stream([&catalog()]))], &[arguments, &own].concat())
+    }
+
+    /// The JSON of a command that succeeds.
+    #[track_caller]
+    pub fn ask(&self, objects: &[Value], arguments: &[&str]) -> Value {
+        let run = self.command(objects, &[arguments, &["-o", "json"]].concat());
+        assert_eq!(run.code, Some(0), "{}", run.stderr);
+        run.json()
+    }
+
+    /// `user` names a kubeconfig in the cluster's folder.
+    pub fn joiner_as(&self, user: &str, catalog: &Value, flags: &[&str]) -> Joiner {
         let id: u32 = rand::random();
         let catalog_file = self.file(&format!("catalog-{id}.json"));
         std::fs::write(&catalog_file, catalog.to_string()).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_joiner"));
+        let mut command = Command::new(binary());
         command
             .env_clear()
-            .env("KUBECONFIG", self.file("operator.kubeconfig"))
+            .env("KUBECONFIG", self.file(&format!("{user}.kubeconfig")))
             .env("INSTANCE_TYPES_FILE_PATH", catalog_file);
         command.envs([("BATCH_IDLE_DURATION", "300ms"), ("METRICS_PORT", "0"), ("HEALTH_PROBE_PORT", "0")]);
         command.args(["run", "--bind-address", &self.address.to_string()]).args(flags);

@@ -2,11 +2,15 @@
 
 mod api;
 mod cluster;
+mod external;
 mod history;
 mod joiner;
 mod manifests;
 mod offline;
 mod process;
+mod proxy;
+mod real_machine;
+mod server;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -19,10 +23,23 @@ pub use joiner::Joiner;
 pub use manifests::*;
 pub use offline::*;
 pub use process::Process;
+pub use proxy::{Mishap, Proxy};
+pub use real_machine::{RealMachine, why_impossible};
 pub use serde_json::{Value, json};
+pub use server::Server;
 
 /// Long enough for a loaded machine, and shorter than the timers that would rescue a claim that nothing wakes.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// `E2E_JOINER` names another build, such as a release.
+pub fn binary() -> PathBuf {
+    std::env::var_os("E2E_JOINER").map_or(env!("CARGO_BIN_EXE_joiner").into(), PathBuf::from)
+}
+
+/// A number from the environment, for the tests that can be made longer.
+pub fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
 
 pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -25,7 +25,7 @@ pub fn run(files: &[(&str, &[u8])], arguments: &[&str]) -> Run {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, content).unwrap();
     }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_joiner"));
+    let mut command = Command::new(super::binary());
     if let Some((name, _)) = files.first() {
         command.stdin(std::fs::File::open(folder.path().join(name)).unwrap());
     }

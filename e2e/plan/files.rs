@@ -25,7 +25,7 @@ fn the_json_has_the_fields_that_scripts_rely_on() {
 
 #[test]
 fn the_samples_plan_with_the_built_in_catalog() {
-    let run = run(&[], &["plan", "-f", in_project("config").to_str().unwrap()]);
+    let run = run(&[], &["plan", "-f", in_project("config/samples").to_str().unwrap()]);
     assert!(
         run.code == Some(0) && run.stdout.contains("c-1x-amd64-linux") && run.stdout.contains("8 on new nodes"),
         "{}",
@@ -127,10 +127,10 @@ fn a_bad_object_is_named_and_the_rest_is_planned() {
             "NodePool bad: spec.template.spec.nodeClassRef",
         ),
         (node("bad", "zone-a", "many"), "Node bad: status.allocatable.cpu"),
-        (bad().with(json!({"kind": "deployment"})), "object 4: kind"),
+        (bad().with(json!({"kind": "deployment"})), "document 4 (line 4): kind"),
         (bad().with(json!({"apiVersion": "Apps/v1"})), "Deployment: apiVersion"),
         (bad().with(json!({"apiVersion": "extensions/v1beta1"})), "Deployment: apiVersion"),
-        (json!("text"), "object 4: apiVersion"),
+        (json!("text"), "document 4 (line 4): apiVersion"),
     ] {
         let run = try_plan(&catalog(), &[pool("default"), pod("web", "2"), object], &[]);
         assert!(
@@ -160,4 +160,45 @@ fn a_file_that_cannot_be_read_gives_no_plan() {
         "{}",
         run.stderr
     );
+}
+
+#[test]
+fn an_error_names_the_line_of_its_document_and_its_place_in_a_list() {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [class(), pod("bad", "x")]});
+    let run =
+        plan_files(&[("in", format!("# Source: chart\n---\n---\n{}\n---\n\n{list}\n", class()).as_bytes())], "in");
+    assert!(
+        run.stderr.contains("in: document 2 (line 7), item 2: Pod default/bad: spec.containers[0]"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn aliases_are_refused_only_past_the_limit_and_so_is_size() {
+    let pods: String = (0..300)
+        .map(|number| format!("- {{apiVersion: v1, kind: Pod, metadata: {{name: p{number}}}, spec: *spec}}\n"))
+        .collect();
+    let list = format!("kind: List\nshared: &spec {{containers: [{{name: a}}]}}\nitems:\n{pods}");
+    assert_eq!(Plan(plan_files(&[("in", list.as_bytes())], "in").json()).reasons().len(), 300);
+
+    let sparse = tempfile::NamedTempFile::new().unwrap();
+    sparse.as_file().set_len(3 << 30).unwrap();
+    assert!(plan_files(&[], sparse.path().to_str().unwrap()).stderr.contains("is over the limit of 2 GiB"));
+}
+
+#[test]
+fn what_helm_renders_plans_and_the_chart_itself_is_passed_over() {
+    let rendered =
+        tool("helm").args(["template", "demo"]).arg(in_project("config/chart")).arg("--include-crds").output().unwrap();
+    assert_eq!(Plan(plan_files(&[("in", &rendered.stdout)], "-").json()).reasons().len(), 2);
+    let run = plan_files(
+        &[
+            ("all/pod.json", &stream([&pod("web", "1")])),
+            ("all/chart/Chart.yaml", b"{"),
+            ("all/chart/templates/a.yaml", b"{{"),
+        ],
+        "all",
+    );
+    assert!(run.code == Some(0) && run.stderr.contains("helm template"), "{}", run.stderr);
 }

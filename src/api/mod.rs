@@ -14,7 +14,7 @@ mod resource_list;
 
 pub use decode::{Decode, Invalid, from_json};
 pub use duration::{DurationText, parse_duration};
-pub use file_text::text_of_file;
+pub use file_text::{text_of_file, text_of_stream};
 pub use intern::Interner;
 pub use raw::Raw;
 pub use resource_list::ResourceList;

@@ -1,43 +1,97 @@
 //! The command line.
 
-mod crds;
-mod disruption;
-mod fit;
-mod manifests;
+mod commands;
+mod input;
 mod output;
-mod plan;
 
-use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
-use crate::operator;
+use self::commands::{completions, crds, explain_node, explain_pod, fit, plan, savings, snapshot, status};
+use self::output::Format;
+use crate::operator::{self, Connection};
 
-/// Buys the cheapest nodes for pods that cannot be scheduled.
-#[derive(Parser)]
-#[command(name = "joiner", version)]
+/// Buys the cheapest nodes for pods that cannot be scheduled, and says why.
+#[derive(clap::Parser)]
+#[command(name = "joiner", version, propagate_version = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(clap::Args)]
+struct Globals {
+    /// The form of the result [default: table]
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// The namespace of a pod to explain, and of objects in files that name none
+    #[arg(short, long, global = true, value_name = "NAME")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
-    /// Run the operator, against the cluster of KUBECONFIG or the one that it runs in
+    /// Run the operator
     Run(Box<operator::Options>),
-    /// Show the nodes that Joiner would buy for the pods in some manifests, and those that it would remove
-    Plan(plan::Options),
-    /// Show which Nodes in some manifests would take each waiting pod, and why the others would not
-    Fit(fit::Options),
+    /// Show the nodes that Joiner would buy and remove, or what a change would do
+    Plan(input::Inputs),
+    /// Say why a pod waits, or why a node is there
+    #[command(subcommand)]
+    Explain(Subject),
+    /// Show the pools, their nodes, use and price, and the moves under way
+    Status(status::Options),
+    /// Compare the fleet's price with that of the fleet that Joiner would run
+    Savings(savings::Options),
+    /// Save what planning needs, without secrets, for the other commands to replay
+    Snapshot(snapshot::Options),
+    /// Show which Nodes would take each waiting pod, and why the others would not
+    Fit(input::Inputs),
     /// Print the CustomResourceDefinitions
     Crds(crds::Options),
+    /// Print the script that completes this command in a shell
+    Completions(completions::Options),
+}
+
+#[derive(clap::Subcommand)]
+enum Subject {
+    /// For each pool, the rule that refuses the pod, and the smallest change that would help
+    #[command(aliases = ["pods", "po"])]
+    Pod(explain_pod::Options),
+    /// Why the node was bought, why it is still there, and what blocks its removal
+    #[command(aliases = ["nodes", "no", "nodeclaim"])]
+    Node(explain_node::Options),
 }
 
 /// Runs the `joiner` command with the arguments of this process.
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Run(options) => operator::run(&options),
-        Command::Plan(options) => plan::run(&options),
-        Command::Fit(options) => fit::run(&options),
-        Command::Crds(options) => crds::run(&options),
+    let program = std::env::args_os().next().unwrap_or_default();
+    let outcome = match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
+        Some("kubectl_complete-joiner") => completions::for_kubectl(Arguments::command()),
+        Some("kubectl-joiner") => run(Arguments::command().bin_name("kubectl joiner")),
+        _ => run(Arguments::command()),
     };
-    outcome.unwrap_or_else(|error| {
-        writeln!(io::stderr(), "error: {}", output::printable(&format!("{error:#}"))).ok();
-        ExitCode::FAILURE
-    })
+    outcome.unwrap_or_else(|error| output::exit_code(&[format!("{error:#}")]))
+}
+
+fn run(parser: clap::Command) -> anyhow::Result<ExitCode> {
+    let Arguments { command, globals } =
+        &Arguments::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    match command {
+        Command::Run(options) => operator::run(options, &globals.connection),
+        Command::Plan(inputs) => plan::run(inputs, globals),
+        Command::Explain(Subject::Pod(options)) => explain_pod::run(options, globals),
+        Command::Explain(Subject::Node(options)) => explain_node::run(options, globals),
+        Command::Status(options) => status::run(options, globals),
+        Command::Savings(options) => savings::run(options, globals),
+        Command::Snapshot(options) => snapshot::run(options, globals),
+        Command::Fit(inputs) => fit::run(inputs, globals),
+        Command::Crds(options) => crds::run(options, globals),
+        Command::Completions(options) => completions::run(options, Arguments::command()),
+    }
 }

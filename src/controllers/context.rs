@@ -14,6 +14,7 @@ use super::disruption::Notices;
 use super::inventory::Inventory;
 use super::metrics::Metrics;
 use super::node_pool::RegistrationHistory;
+use super::permission::{Asker, Desk};
 use super::provisioning::{Batcher, Ledger};
 use super::support::cooldown::Cooldowns;
 use super::support::events::Events;
@@ -21,6 +22,7 @@ use super::support::writer::{CALL_DEADLINE, Writer};
 use super::survey::Policies;
 use crate::api::custom::{NodeClaim, NodeClassRef};
 use crate::model::{Name, ObjectKey};
+use crate::policy::Engine;
 use crate::provider::{Catalog, Provider, ProviderError};
 use crate::state::State;
 
@@ -30,12 +32,21 @@ pub struct Settings {
     pub batch_max: Duration,
     pub policies: Policies,
     pub steering: bool,
+    pub is_shadow: bool,
 }
 
 /// Steering has a request budget of its own, because nodes must open quickly once their pods are nominated.
 pub struct Clients {
     pub main: Client,
     pub steering: Client,
+}
+
+/// Where machines come from, and who must agree.
+pub struct Sources {
+    pub providers: Vec<Arc<dyn Provider>>,
+    /// For the classes that no provider serves. Only shadow mode can use one.
+    pub price_list: Option<Arc<dyn Catalog>>,
+    pub engine: Option<Engine>,
 }
 
 pub struct Context {
@@ -47,6 +58,8 @@ pub struct Context {
     pub(super) events: Events,
     pub(super) providers: Vec<Arc<dyn Provider>>,
     pub(super) inventory: Inventory,
+    /// `None` without a policy engine.
+    pub(super) desk: Option<Desk>,
     pub(super) batcher: Batcher,
     pub(super) ledger: Mutex<Ledger>,
     /// Held from taking a snapshot until its plan is on record, so that no two plans spend the same room.
@@ -73,7 +86,7 @@ pub struct Context {
 impl Context {
     pub fn new(
         state: Arc<State>,
-        providers: Vec<Arc<dyn Provider>>,
+        Sources { providers, price_list, engine }: Sources,
         clients: Clients,
         metrics: Arc<Metrics>,
         settings: Settings,
@@ -86,10 +99,11 @@ impl Context {
             steering_writer: Writer::new(clients.steering),
             events: Events::default(),
             inventory: Inventory::new(
-                providers.iter().map(|provider| provider.clone() as Arc<dyn Catalog>).collect(),
+                providers.iter().map(|provider| provider.clone() as Arc<dyn Catalog>).chain(price_list).collect(),
                 settings.policies.gates,
             ),
             providers,
+            desk: engine.map(Desk::new),
             batcher: Batcher::default(),
             ledger: Mutex::default(),
             planning: Default::default(),
@@ -109,6 +123,11 @@ impl Context {
 
     pub fn providers(&self) -> &[Arc<dyn Provider>] {
         &self.providers
+    }
+
+    pub(super) fn asker(&self) -> Option<Asker<'_>> {
+        let engine = &self.desk.as_ref()?.engine;
+        Some(Asker { engine, state: &self.state, inventory: &self.inventory, is_dry_run: self.settings.is_shadow })
     }
 
     /// Why the claim's machine cannot be removed now.

@@ -1,8 +1,10 @@
 //! Karpenter's feature gates.
 
+use std::fmt;
 use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Gates {
     pub reserved_capacity: bool,
     pub spot_to_spot: bool,
@@ -41,5 +43,29 @@ impl FromStr for Gates {
             }
         }
         Ok(gates)
+    }
+}
+
+impl From<Gates> for String {
+    fn from(gates: Gates) -> Self {
+        gates.to_string()
+    }
+}
+
+impl TryFrom<String> for Gates {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Gates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { reserved_capacity, spot_to_spot, node_repair, static_capacity, node_overlay } = self;
+        write!(
+            f,
+            "ReservedCapacity={reserved_capacity},SpotToSpotConsolidation={spot_to_spot},NodeRepair={node_repair},"
+        )?;
+        write!(f, "StaticCapacity={static_capacity},NodeOverlay={node_overlay}")
     }
 }

@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 
 use super::Gates;
 use super::support::overlays;
+use super::support::vetoes::VetoBook;
 use crate::api::Invalid;
 use crate::api::builtin::NodeRecord;
 use crate::api::custom::{NodeClass, NodeClassRef};
 use crate::model::{AttachLimits, InstanceType, Labels, Name, Offering, ResourceName, Resources, keys};
 use crate::provider::Catalog;
+use crate::state::State;
 
 const SOLD_OUT_FOR: Duration = Duration::from_mins(3);
 
@@ -104,16 +106,25 @@ pub struct Inventory {
     catalogs: Vec<Arc<dyn Catalog>>,
     pub(super) gates: Gates,
     pub(super) overlays: overlays::Cache,
+    pub(super) vetoes: VetoBook,
     classes: Mutex<HashMap<NodeClassRef, Knowledge>>,
 }
 
 impl Inventory {
     pub fn new(catalogs: Vec<Arc<dyn Catalog>>, gates: Gates) -> Self {
-        Self { catalogs, gates, overlays: Default::default(), classes: Mutex::default() }
+        Self { catalogs, gates, overlays: Default::default(), vetoes: VetoBook::default(), classes: Mutex::default() }
     }
 
     pub fn catalog(&self, class: &NodeClassRef) -> Option<&dyn Catalog> {
         self.catalogs.iter().map(|catalog| &**catalog).find(|catalog| catalog.serves(class))
+    }
+
+    /// The class of a kind that only a price list serves is never read, so a blank one stands for it.
+    pub fn class(&self, state: &State, name: &NodeClassRef) -> Option<Arc<NodeClass>> {
+        match self.catalog(name)?.class_kind() {
+            Some(_) => state.class(name),
+            None => Some(Arc::default()),
+        }
     }
 
     pub fn instance_types(&self, name: &NodeClassRef, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid> {

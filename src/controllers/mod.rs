@@ -12,7 +12,10 @@ mod node_claim;
 mod node_class;
 mod node_overlay;
 mod node_pool;
+mod permission;
+pub mod preview;
 mod provisioning;
+pub mod shadow;
 mod simulated_kubelet;
 mod static_pool;
 mod steering;
@@ -27,12 +30,12 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-pub use self::context::{Clients, Context, Settings};
+pub use self::context::{Clients, Context, Settings, Sources};
 pub use self::gates::Gates;
 
 pub use self::support::overlays;
 use self::support::queue::Queue;
-pub use self::support::readiness::PoolProblem;
+pub use self::support::readiness::{ClassProblem, PoolProblem, pool as usable_pool};
 use self::triggers::Triggers;
 use crate::provider::kwok::Kubelet;
 
@@ -72,6 +75,8 @@ pub fn start(cx: &Arc<Context>, kubelet: Option<Kubelet>) -> Vec<Task> {
         ("provisioning", provisioning::run(cx.clone()).boxed()),
         ("steering", steering::run(cx.clone()).boxed()),
         ("nomination", nomination_loop),
+        ("policy", permission::serve(cx.clone(), claims.clone()).boxed()),
+        ("vetoes", permission::keep_current(cx.clone()).boxed()),
         ("disruption", disruption::run(cx.clone(), claims).boxed()),
         ("surge", surge_loop),
         ("static", size_loop),

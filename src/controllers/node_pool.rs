@@ -13,7 +13,7 @@ use super::support::queue::{Again, Outcome};
 use super::support::writer::{WriteError, difference, unless_gone};
 use super::support::{readiness, usage};
 use crate::api::custom::conditions::{self, Verdict};
-use crate::api::custom::{HASH_VERSION, NodePool, NodePoolStatus, template_hash};
+use crate::api::custom::{HASH_VERSION, NodeClaim, NodePool, NodePoolStatus, template_hash};
 use crate::api::names;
 use crate::model::{Name, ObjectKey, ResourceName, Resources};
 use crate::state::Field;
@@ -101,6 +101,15 @@ fn status(cx: &Context, pool: &NodePool, mut status: NodePoolStatus) -> NodePool
     status
 }
 
+/// `None` unless the claim has another controller's hash. One that was behind its pool stays so.
+pub fn hash_after_take_over(claim: &NodeClaim, pool: &NodePool) -> Option<String> {
+    let stored = |key: &str| pool.annotations().get(key).map(String::as_str);
+    let version = claim.annotation(names::POOL_HASH_VERSION);
+    let own = claim.annotation(names::POOL_HASH).filter(|_| version != Some(HASH_VERSION))?;
+    let was_behind = version == stored(names::POOL_HASH_VERSION) && Some(own) != stored(names::POOL_HASH);
+    Some(if was_behind || claim.is(conditions::DRIFTED) { own.to_owned() } else { template_hash(pool) })
+}
+
 /// After a take-over the claims get the new kind of hash first, so that a crash halfway makes none look drifted.
 async fn stamp_hash(cx: &Context, pool: &NodePool) -> Result<(), WriteError> {
     let hash = template_hash(pool);
@@ -108,13 +117,8 @@ async fn stamp_hash(cx: &Context, pool: &NodePool) -> Result<(), WriteError> {
     let stored = |key: &str| pool.annotations().get(key).map(String::as_str);
     if stored(names::POOL_HASH_VERSION) != Some(HASH_VERSION) {
         for claim in cx.state.claims.by(&Field::Pool(pool.name().into())) {
-            let version = claim.annotation(names::POOL_HASH_VERSION);
-            let Some(own) = claim.annotation(names::POOL_HASH).filter(|_| version != Some(HASH_VERSION)) else {
-                continue;
-            };
-            let was_behind = version == stored(names::POOL_HASH_VERSION) && Some(own) != stored(names::POOL_HASH);
-            let patch = stamp(if was_behind || claim.is(conditions::DRIFTED) { own } else { &hash });
-            unless_gone(cx.writer.patch(&cx.state.claims, (&claim.metadata).into(), patch).await)?;
+            let Some(own) = hash_after_take_over(&claim, pool) else { continue };
+            unless_gone(cx.writer.patch(&cx.state.claims, (&claim.metadata).into(), stamp(&own)).await)?;
         }
     } else if stored(names::POOL_HASH) == Some(&hash) {
         return Ok(());

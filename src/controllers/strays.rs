@@ -9,8 +9,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::Context;
-use super::node_claim::offers;
 use super::provisioning::purchase;
+use super::support::offers;
 use super::support::writer::WriteError;
 use super::support::{claims, readiness};
 use crate::api::custom::{NodeClaim, NodePool, Requirement, fingerprint};

@@ -67,7 +67,7 @@ impl Triggers {
     }
 
     async fn follow_catalog(&self, provider: &dyn Provider) {
-        let kind = provider.class_kind();
+        let Some(kind) = provider.class_kind() else { return };
         loop {
             provider.changed().await;
             let classes =
@@ -185,6 +185,11 @@ impl Triggers {
         let (old, new) = (change.old.as_deref(), change.new.as_deref());
         if old.is_some() != new.is_some() {
             change.both().for_each(|claim| self.classes.add(mappers::class_for_claim(claim)));
+        }
+        if let Some((desk, old)) =
+            cx.desk.as_ref().zip(old).filter(|_| new.is_none_or(|new| new.is(conditions::LAUNCHED)))
+        {
+            desk.forget(old);
         }
         if let (Some(old), None) = (old, new) {
             cx.pod_events.lock().remove(&change.key);

@@ -72,11 +72,16 @@ impl Window {
         Ok(Self { schedule: parsed.map_err(|why| format!("{schedule:?} is not a cron schedule: {why}"))?, length })
     }
 
+    /// The first firing whose window has not ended at `now`.
+    fn next_firing(&self, now: Timestamp) -> Option<Timestamp> {
+        let earliest =
+            Timestamp::from_second(now.as_second().saturating_sub_unsigned(self.length.as_secs()).max(0)).ok()?;
+        let firing = self.schedule.find_next_occurrence(&TimeZone::UTC.to_datetime(earliest), false).ok()?;
+        TimeZone::UTC.to_timestamp(firing).ok()
+    }
+
     fn is_open(&self, now: Timestamp) -> bool {
-        let civil = |second: i64| Timestamp::from_second(second).map(|time| TimeZone::UTC.to_datetime(time)).ok();
-        let earliest = now.as_second().saturating_sub_unsigned(self.length.as_secs()).max(0);
-        let firing = civil(earliest).and_then(|from| self.schedule.find_next_occurrence(&from, false).ok());
-        firing.is_some_and(|firing| Some(firing) <= civil(now.as_second()))
+        self.next_firing(now).is_some_and(|firing| firing <= now)
     }
 }
 
@@ -86,6 +91,25 @@ pub struct Budget {
     pub reasons: Vec<Reason>,
     /// Without one, the budget always holds.
     pub window: Option<Window>,
+}
+
+impl Budget {
+    /// Whether it lets no node go while it is active.
+    pub fn forbids(&self, reason: Reason) -> bool {
+        self.reasons.contains(&reason) && matches!(self.share, Share::Nodes(0) | Share::Percent(0))
+    }
+
+    /// The first time from `now` on at which no active budget forbids the reason. `None` if none can be found.
+    pub fn next_opening(budgets: &[Self], reason: Reason, mut now: Timestamp) -> Option<Timestamp> {
+        const MOST_WINDOWS: usize = 20_000;
+        let forbidding = budgets.iter().filter(|budget| budget.forbids(reason));
+        let windows: Vec<&Window> = forbidding.map(|budget| budget.window.as_ref()).collect::<Option<_>>()?;
+        for _ in 0..MOST_WINDOWS {
+            let Some(window) = windows.iter().find(|window| window.is_open(now)) else { return Some(now) };
+            now = window.next_firing(now)?.checked_add(window.length).ok()?;
+        }
+        None
+    }
 }
 
 /// How many of a pool's nodes may be disrupted at once, and how many are.

@@ -16,6 +16,7 @@ mod selector;
 mod snapshot;
 mod storage;
 mod taints;
+mod vetoes;
 
 pub use budget::{Allowance, Budget, Reason, Window};
 pub use fleet::{Candidate, Consolidation, Fleet, Terms};
@@ -34,6 +35,7 @@ pub use storage::{
     AccessModes, AttachLimits, Binding, Claim, ClaimSpec, ClaimState, Disk, PodVolume, Storage, StorageClass, Volume,
 };
 pub use taints::{Effect, Taint, Toleration};
+pub use vetoes::{Denials, Vetoes};
 
 /// A string that is cheap to copy.
 pub type Name = std::sync::Arc<str>;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{InstanceType, Labels, Name, Price, Requirements, Resources, Taint};
+use super::{InstanceType, Labels, Name, Price, Requirements, Resources, Taint, Vetoes};
 
 /// A launch must have at least `count` different values of the label `key` to choose from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,4 +28,5 @@ pub struct Pool {
     /// The most pods to plan onto one of its nodes, daemons included.
     pub max_pods: Option<u32>,
     pub instance_types: Arc<[InstanceType]>,
+    pub vetoes: Arc<Vetoes>,
 }

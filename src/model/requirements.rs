@@ -163,6 +163,10 @@ impl Requirements {
         self
     }
 
+    pub fn without(&self, key: &str) -> Self {
+        Self(self.0.iter().filter(|(known, _)| **known != *key).cloned().collect())
+    }
+
     pub fn get(&self, key: &str) -> Option<&ValueSet> {
         self.iter().find(|(known, _)| ***known == *key).map(|(_, values)| values)
     }

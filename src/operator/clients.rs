@@ -1,23 +1,44 @@
 //! Clients for the API server, which share one connection pool and have separate request budgets.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use governor::{Quota, RateLimiter};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
-/// A client without a budget, from `KUBECONFIG` or the pod's credentials.
-pub async fn connect() -> anyhow::Result<Client> {
-    build(Config::infer().await.context("found neither a kubeconfig nor in-cluster credentials")?)
+/// Which cluster is meant, in kubectl's words.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The kubeconfig file [default: KUBECONFIG, ~/.kube/config, or the pod's credentials]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The context in the kubeconfig [default: the current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
 }
 
-pub async fn connect_by_file(path: &str) -> anyhow::Result<Client> {
-    let read =
-        async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await };
-    build(read.await.with_context(|| format!("cannot use the kubeconfig {path}"))?)
+impl Connection {
+    /// A client without a budget.
+    pub async fn open(&self) -> anyhow::Result<Client> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        build(match &self.kubeconfig {
+            Some(path) => {
+                let read = async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await };
+                read.await.with_context(|| format!("cannot use the kubeconfig {}", path.display()))?
+            }
+            None if self.context.is_some() => {
+                Config::from_kubeconfig(&options).await.context("cannot use the kubeconfig")?
+            }
+            None => Config::infer()
+                .await
+                .map_err(|error| anyhow!("found neither a kubeconfig nor in-cluster credentials: {error}"))?,
+        })
+    }
 }
 
 fn build(mut config: Config) -> anyhow::Result<Client> {
@@ -36,6 +57,26 @@ pub fn throttled(client: &Client, per_second: NonZeroU32, burst: NonZeroU32) -> 
         async move {
             limiter.until_ready().await;
             inner.send(request).await
+        }
+    };
+    Client::new(tower::service_fn(send), client.default_namespace())
+}
+
+/// A client that sends nothing but reads, whatever its role allows.
+pub fn read_only(client: &Client) -> Client {
+    fenced(client, || false)
+}
+
+/// A client that sends a write only if `may_write` holds at that moment.
+pub fn fenced(client: &Client, may_write: impl Fn() -> bool + Clone + Send + 'static) -> Client {
+    let inner = client.clone();
+    let send = move |request: http::Request<Body>| {
+        let (inner, may_write) = (inner.clone(), may_write.clone());
+        async move {
+            match request.method() == http::Method::GET || may_write() {
+                true => inner.send(request).await,
+                false => Err(kube::Error::Service("this process may not write".into())),
+            }
         }
     };
     Client::new(tower::service_fn(send), client.default_namespace())

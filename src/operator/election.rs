@@ -2,6 +2,7 @@
 //!
 //! The clocks of other machines are never trusted: a Lease has expired when it has not changed for its duration.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::PostParams;
 use kube::{Api, Client};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const LEASE_SECONDS: i32 = 15;
@@ -19,11 +21,21 @@ const CALL_DEADLINE: Duration = Duration::from_secs(5);
 
 pub struct Election {
     api: Api<Lease>,
-    name: String,
+    pub name: String,
     identity: String,
     /// The Lease as it was last read, and since when it has looked like that.
     observed: Option<(LeaseSpec, Instant)>,
-    renewed: Instant,
+    tenure: Tenure,
+}
+
+/// Until when nobody else can lead. A leader that wakes from a freeze asks here before each write.
+#[derive(Clone)]
+pub struct Tenure(Arc<Mutex<Instant>>);
+
+impl Tenure {
+    pub fn holds(&self) -> bool {
+        Instant::now() < *self.0.lock()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +55,17 @@ impl Election {
     pub fn new(client: Client, namespace: &str, name: String) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "joiner".to_owned());
         let identity = format!("{host}_{:016x}", rand::random::<u64>());
-        Self { api: Api::namespaced(client, namespace), name, identity, observed: None, renewed: Instant::now() }
+        Self {
+            api: Api::namespaced(client, namespace),
+            name,
+            identity,
+            observed: None,
+            tenure: Tenure(Arc::new(Mutex::new(Instant::now()))),
+        }
+    }
+
+    pub fn tenure(&self) -> Tenure {
+        self.tenure.clone()
     }
 
     /// Returns once this process leads.
@@ -67,7 +89,7 @@ impl Election {
     /// Renews the Lease until that fails for good.
     pub async fn keep(&mut self) -> Deposed {
         loop {
-            let deadline = self.renewed + RENEW_DEADLINE;
+            let deadline = *self.tenure.0.lock();
             let attempt = async {
                 sleep(RETRY).await;
                 timeout(CALL_DEADLINE, self.claim()).await
@@ -122,7 +144,7 @@ impl Election {
             true => self.api.create(&PostParams::default(), &lease).await?,
             false => self.api.replace(&self.name, &PostParams::default(), &lease).await?,
         };
-        self.renewed = start;
+        *self.tenure.0.lock() = start + RENEW_DEADLINE;
         Ok(Holder::Us)
     }
 }

@@ -4,44 +4,66 @@ use std::sync::Arc;
 
 use kube::Client;
 
-use super::{Options, clients};
+use super::options::ClusterApiOptions;
+use super::{Connection, Options, clients};
 use crate::controllers::metrics::Metrics;
-use crate::controllers::{Clients, Context, Settings};
+use crate::controllers::{Clients, Context, Settings, Sources};
 use crate::model::{Name, keys};
+use crate::provider::Catalog;
 use crate::provider::cluster_api::{ClusterApi, Surroundings};
-use crate::provider::kwok::Kwok;
-use crate::provider::{Catalog, Provider};
+use crate::provider::kwok::{Kwok, KwokCatalog};
+use crate::provider::price_list::PriceList;
 use crate::state::State;
 
-pub async fn wire(options: &Options, client: &Client) -> anyhow::Result<Arc<Context>> {
-    let catalog = options.planning.catalog();
-    for problem in catalog.failure().into_iter().chain(catalog.skipped()) {
+/// `management` is for Cluster API, if that runs in another cluster.
+pub fn wire(options: &Options, client: &Client, management: Option<&Client>) -> anyhow::Result<Arc<Context>> {
+    let planning = &options.planning;
+    let catalog = planning.kwok_catalog().unwrap_or_else(KwokCatalog::builtin);
+    for problem in catalog.all().err().iter().chain(catalog.skipped()) {
         tracing::error!(%problem, "the catalog is broken");
     }
-    let main = clients::throttled(client, options.kube_client_qps, options.kube_client_burst);
-    let state = Arc::new(State::new([catalog.class_kind(), ClusterApi::kind()]));
-    let management = match options.cluster_api_kubeconfig.as_deref().filter(|path| !path.is_empty()) {
-        Some(path) => clients::throttled(
-            &clients::connect_by_file(path).await?,
-            options.kube_client_qps,
-            options.kube_client_burst,
-        ),
-        None => main.clone(),
+    let price_list = planning.price_list().map(|listed| listed.all()).transpose()?;
+    anyhow::ensure!(
+        options.shadow || price_list.is_none(),
+        "--price-list needs --shadow, since nothing on it can be bought"
+    );
+    let budgeted = |client: &Client| clients::throttled(client, options.kube_client_qps, options.kube_client_burst);
+    let (main, state) = (budgeted(client), Arc::new(new_state()));
+    let management = management.map_or_else(|| main.clone(), budgeted);
+    let watched = state.clone();
+    let sources = Sources {
+        providers: vec![
+            Arc::new(Kwok::new(catalog, main.clone(), Box::new(move || watched.nodes.all()))),
+            Arc::new(cluster_api(management, &planning.cluster_api, state.clone())),
+        ],
+        price_list: price_list.map(|listed| Arc::new(PriceList::new(&listed)) as Arc<dyn Catalog>),
+        engine: planning.policy.engine()?,
     };
-    let (watched, seen) = (state.clone(), state.clone());
-    let providers: Vec<Arc<dyn Provider>> = vec![
-        Arc::new(Kwok::new(catalog, main.clone(), Box::new(move || watched.nodes.all()))),
-        Arc::new(ClusterApi::new(management, options.cluster_api(), Box::new(move || surroundings(&seen)))),
-    ];
     let clients = Clients { main, steering: clients::throttled(client, options.steering_qps, options.steering_qps) };
     let settings = Settings {
         batch_idle: options.batch_idle_duration,
         batch_max: options.batch_max_duration,
-        policies: options.planning.policies(),
+        policies: planning.tuning.policies(),
+        is_shadow: options.shadow,
         steering: !options.disable_steering,
     };
     let metrics = Arc::new(Metrics::new(!options.disable_cluster_state_observability));
-    Ok(Arc::new(Context::new(state, providers, clients, metrics, settings)))
+    Ok(Arc::new(Context::new(state, sources, clients, metrics, settings)))
+}
+
+/// With a store for each provider's kind of class.
+pub fn new_state() -> State {
+    State::new([KwokCatalog::kind(), ClusterApi::kind()])
+}
+
+/// `None` if Cluster API runs in the cluster that is scaled.
+pub async fn management_client(options: &ClusterApiOptions) -> anyhow::Result<Option<Client>> {
+    let Some(path) = options.kubeconfig() else { return Ok(None) };
+    Connection { kubeconfig: Some(path.into()), context: None }.open().await.map(Some)
+}
+
+pub fn cluster_api(management: Client, options: &ClusterApiOptions, state: Arc<State>) -> ClusterApi {
+    ClusterApi::new(management, options.settings(), Box::new(move || surroundings(&state)))
 }
 
 fn surroundings(state: &State) -> Surroundings {

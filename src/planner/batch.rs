@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::market::{Market, SiteSet};
 use super::vector::Vector;
 use crate::fit::{Applicant, Cluster, KeyId, Location, Profile, Refusal, Rulebook, Volumes};
-use crate::model::{Disk, Labels, Name, PodRules, PreferencePolicy, Resources, Snapshot};
+use crate::model::{Disk, Labels, Name, PodRules, Pool, PreferencePolicy, Resources, Snapshot};
 
 /// An index into the snapshot's pending pods.
 pub type PodId = usize;
@@ -88,6 +88,7 @@ impl<'a> Batch<'a> {
         for (id, (pending, resolved)) in snapshot.pending.iter().zip(&volumes).enumerate() {
             let Ok(resolved) = resolved else { continue };
             let (profile, requests) = (profiles.of(&pending.pod), &pending.pod.requests);
+            let is_barred = |pool: &Pool| pool.vetoes.pods.contains_key(&pending.pod.key);
             let mut find_group = |volumes: &Volumes| {
                 // A disk that pods share takes one slot between them, so only `fit` can count it.
                 let own_disks = volumes.disks.iter().filter(|disk: &&Disk| disk_users.get(disk) == Some(&1));
@@ -95,6 +96,8 @@ impl<'a> Batch<'a> {
                 let pod = Applicant { profile: &profile, requests, volumes, outlook: &[] };
                 let sites = market.sites_where(|site| {
                     pending.may_buy
+                        && !site.is_denied
+                        && !is_barred(site.pool)
                         && cluster.check_node(pod, &site.host).is_ok()
                         && market.cheapest_holding(site, &need, &market.headroom).is_some()
                 });
@@ -116,7 +119,12 @@ impl<'a> Batch<'a> {
             let group = match resolved {
                 Some(volumes) => find_group(volumes),
                 None => *replicas_of
-                    .entry((Rc::as_ptr(&profile), Arc::as_ptr(requests), pending.may_buy))
+                    .entry((
+                        Rc::as_ptr(&profile),
+                        Arc::as_ptr(requests),
+                        pending.may_buy,
+                        snapshot.pools.iter().positions(is_barred).collect_vec(),
+                    ))
                     .or_insert_with(|| find_group(&no_volumes)),
             };
             groups[group].members.push(id);

@@ -2,6 +2,7 @@
 //!
 //! The same snapshot always gives the same plan. `docs/planner.md` describes the steps.
 
+pub mod advice;
 mod batch;
 mod bound;
 mod bulk;
@@ -20,7 +21,7 @@ mod plan;
 mod tariff;
 mod vector;
 
-pub use obstacles::Obstacle;
+pub use obstacles::{Cause, Obstacle};
 pub use plan::{Launch, Plan, Target};
 
 use self::batch::Batch;

@@ -1,14 +1,15 @@
 //! Why nothing is bought for a pod.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use itertools::Itertools;
 
 use super::batch::Member;
 use super::draft::Draft;
-use super::market::Limit;
+use super::market::{Limit, Site};
 use crate::fit::Refusal;
-use crate::model::{MinValues, Name, Quantity, ResourceName, Resources};
+use crate::model::{MinValues, Name, PodRules, Quantity, ResourceName, Resources, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
@@ -45,12 +46,27 @@ pub enum Cause {
     #[error("{0}")]
     Neighbours(Refusal),
     #[error("{0}")]
+    Policy(Name),
+    #[error("{0}")]
     Limit(Limit),
     #[error("the instance types that hold it offer fewer than {} values of {} (minValues)", .0.count, .0.key)]
     MinValues(MinValues),
 }
 
 impl Cause {
+    /// The name of the rule, which is stable and fit for a JSON field.
+    pub fn rule(&self) -> &'static str {
+        match self {
+            Self::NoOfferings => "Requirements",
+            Self::Node(refusal) | Self::Neighbours(refusal) => refusal.rule(),
+            Self::Daemons(_) | Self::TooLarge { .. } | Self::Shape(_) => "Resources",
+            Self::Policy(_) => "Policy",
+            Self::Limit(Limit::OfPool(_)) => "Limits",
+            Self::Limit(Limit::Stock(_)) => "Stock",
+            Self::MinValues(_) => "MinValues",
+        }
+    }
+
     /// How far the pod got. The site where it got furthest is the one worth reporting.
     fn progress(&self) -> (u8, Quantity) {
         let stage = match self {
@@ -61,8 +77,9 @@ impl Cause {
             Self::TooLarge { most, .. } => return (4, *most),
             Self::Shape(_) => 5,
             Self::Neighbours(_) => 6,
-            Self::Limit(_) => 7,
-            Self::MinValues(_) => 8,
+            Self::Policy(_) => 7,
+            Self::Limit(_) => 8,
+            Self::MinValues(_) => 9,
         };
         (stage, Quantity::ZERO)
     }
@@ -105,14 +122,41 @@ impl fmt::Display for PoolObstacle {
 
 pub(super) fn find(draft: &mut Draft<'_, '_>, member: Member) -> Obstacle {
     let (market, pools) = (draft.market, &draft.batch.snapshot.pools);
+    let rules = &draft.batch.snapshot.pending[member.1].pod.rules;
     let in_pool = |pool: &crate::model::Pool| {
         let sites = market.sites.iter().positions(|site| site.pool.name == pool.name);
-        let causes = sites.filter_map(|site| cause(draft, member, site));
-        let cause = causes.rev().max_by_key(Cause::progress).unwrap_or(Cause::NoOfferings);
+        let causes = sites.filter_map(|site| {
+            Some(match cause(draft, member, site)? {
+                own @ Cause::Node(Refusal::NodeLabel { .. }) => {
+                    nearest_miss(rules, &market.sites[site]).unwrap_or((own, usize::MAX))
+                }
+                other => (other, usize::MAX),
+            })
+        });
+        let nearest = causes.rev().max_by_key(|(cause, unmet)| (cause.progress(), Reverse(*unmet)));
+        let cause = nearest.map_or(Cause::NoOfferings, |(cause, _)| cause);
         let offerings = pool.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
         PoolObstacle { pool: pool.name.clone(), cause, sold_out: offerings.filter(|o| !o.available).count() }
     };
     Obstacle::Pools(pools.iter().map(in_pool).collect())
+}
+
+/// The refusal of the site's node that lacks the fewest labels, and how many it lacks.
+/// A label that other nodes of the pool have is not what keeps the pod out.
+fn nearest_miss(rules: &PodRules, site: &Site<'_>) -> Option<(Cause, usize)> {
+    let choices = site.sizes.iter().flat_map(|size| &size.offerings);
+    let misses = choices.cartesian_product(&rules.nodes.0).filter_map(|(choice, term)| {
+        let (instance_type, offering) = choice.resolve(site.pool);
+        let value = |key: &str| {
+            instance_type.label(offering, keys::canonical(key)).or_else(|| site.host.node.labels.value(key))
+        };
+        let mut unmet = term.labels.iter().filter(|(key, wanted)| !wanted.admits(value(key).map(|value| &**value)));
+        let (key, wanted) = unmet.next()?;
+        Some((1 + unmet.count(), key, wanted, value(key)))
+    });
+    let (count, key, wanted, found) =
+        misses.take_while_inclusive(|(count, ..)| *count > 1).min_by_key(|(count, ..)| *count)?;
+    Some((Cause::Node(Refusal::NodeLabel { key: key.clone(), wanted: wanted.clone(), found: found.cloned() }), count))
 }
 
 fn cause(draft: &mut Draft<'_, '_>, member: Member, index: usize) -> Option<Cause> {
@@ -135,6 +179,9 @@ fn cause(draft: &mut Draft<'_, '_>, member: Member, index: usize) -> Option<Caus
     };
     if let Err(refusal) = draft.cluster.check_preview(pod, &site.host, &site.daemon_counters) {
         return Some(Cause::Neighbours(refusal));
+    }
+    if let Some(veto) = site.veto(smallest, &draft.batch.snapshot.pending[member.1].pod.key) {
+        return Some(Cause::Policy(veto.clone()));
     }
     if market.cheapest_holding(site, &need, &draft.headroom).is_none() {
         return draft

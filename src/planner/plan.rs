@@ -1,11 +1,14 @@
 //! What the planner decides.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::Obstacle;
 use super::market::Menu;
 use super::vector::Vector;
-use crate::model::{Labels, Name, Node, Offering, Pod, Price, Resources};
+use crate::model::{Labels, Name, Node, Offering, Pod, Pool, Price, Resources};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -18,6 +21,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// By node of the snapshot, the pods that are placed there.
+    pub(super) fn arrivals(&self) -> HashMap<Name, Vec<Arc<Pod>>> {
+        let arrivals = self.placements.iter().filter_map(|placement| match &placement.target {
+            Target::Existing(node) => Some((node.clone(), placement.pod.clone())),
+            Target::New(_) => None,
+        });
+        arrivals.into_group_map()
+    }
+
     pub fn price(&self) -> Price {
         self.launches.iter().map(|launch| launch.offering.price).sum()
     }
@@ -73,6 +85,22 @@ impl Launch {
     pub(super) fn priced_types(&self) -> impl Iterator<Item = (&Name, Price)> {
         let entries = self.menu.holding(&self.load).map(|entry| (&entry.name, entry.price));
         entries.take_while(|(_, price)| self.ceiling.is_none_or(|ceiling| *price <= ceiling))
+    }
+
+    /// Takes it off its pool's limits, and off its stock in every pool.
+    pub(super) fn charge(&self, pools: &mut [Pool]) {
+        for pool in pools {
+            let bought = pool.instance_types.iter().find(|known| known.name == self.instance_type);
+            if let Some(bought) = bought.filter(|_| pool.name == self.pool) {
+                pool.headroom =
+                    pool.headroom.iter().map(|(name, left)| (name.clone(), left - bought.usage(name))).collect();
+            }
+            if let Some(taken) = &self.offering.stock {
+                let offerings =
+                    Arc::make_mut(&mut pool.instance_types).iter_mut().flat_map(|known| &mut known.offerings);
+                offerings.for_each(|offering| offering.take_from_stock(&taken.id, 1));
+            }
+        }
     }
 
     /// For zone, capacity type and the like, the values that would do as well as the planned one.

@@ -1,7 +1,9 @@
 //! Sources of machines. Each has a folder, and serves one kind of NodeClass.
 
 pub mod cluster_api;
+pub mod frozen;
 pub mod kwok;
+pub mod price_list;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -58,11 +60,11 @@ impl ProviderError {
 
 /// What a provider sells. It answers from memory, so `joiner plan` needs no more than this.
 pub trait Catalog: Send + Sync {
-    fn class_kind(&self) -> ApiResource;
+    /// `None` if it serves every kind, without a look at the class.
+    fn class_kind(&self) -> Option<ApiResource>;
 
     fn serves(&self, class: &NodeClassRef) -> bool {
-        let kind = self.class_kind();
-        kind.group == class.group && kind.kind == class.kind
+        self.class_kind().is_none_or(|kind| kind.group == class.group && kind.kind == class.kind)
     }
 
     /// Validates the class too. Equal answers should be the same `Arc`.
@@ -78,6 +80,11 @@ pub trait Catalog: Send + Sync {
         Vec::new()
     }
 
+    /// Whether a machine launched from `class` now would differ from the claim's.
+    fn has_drifted(&self, _claim: &NodeClaim, _class: &NodeClass) -> bool {
+        false
+    }
+
     /// `None` if nothing bounds the removal of this machine. No node is drained that could not then be removed.
     fn removal_limit(&self, _machine: &MachineRef) -> Option<RemovalLimit> {
         None
@@ -85,6 +92,7 @@ pub trait Catalog: Send + Sync {
 }
 
 /// How many of the machines that belong together may be removed now.
+#[derive(Clone)]
 pub struct RemovalLimit {
     /// The same for all of them.
     pub group: Name,
@@ -174,9 +182,6 @@ pub trait Provider: Catalog {
     fn strays(&self) -> Vec<Stray> {
         Vec::new()
     }
-
-    /// Whether a machine launched from `class` now would differ from the claim's.
-    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool;
 
     fn repair_policies(&self) -> &'static [RepairPolicy];
 

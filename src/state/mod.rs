@@ -73,6 +73,30 @@ impl State {
         }
     }
 
+    /// A copy to try changes on.
+    pub fn fork(&self) -> Self {
+        Self {
+            interner: self.interner.clone(),
+            classes: self.classes.iter().map(Store::fork).collect(),
+            pods: self.pods.fork(),
+            nodes: self.nodes.fork(),
+            claims: self.claims.fork(),
+            pools: self.pools.fork(),
+            overlays: self.overlays.fork(),
+            daemon_sets: self.daemon_sets.fork(),
+            deployments: self.deployments.fork(),
+            budgets: self.budgets.fork(),
+            namespaces: self.namespaces.fork(),
+            limit_ranges: self.limit_ranges.fork(),
+            runtime_classes: self.runtime_classes.fork(),
+            volume_claims: self.volume_claims.fork(),
+            volumes: self.volumes.fork(),
+            storage_classes: self.storage_classes.fork(),
+            csi_nodes: self.csi_nodes.fork(),
+            attachments: self.attachments.fork(),
+        }
+    }
+
     /// Every store, without its record type.
     pub fn feeds(&self) -> impl Iterator<Item = &dyn Feed> {
         let fixed: [&dyn Feed; 16] = [

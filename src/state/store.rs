@@ -204,10 +204,23 @@ impl<R: Indexed> Store<R> {
     }
 
     /// Takes in a record that came from no server.
-    pub fn insert(&self, key: ObjectKey, record: R) {
-        let entry = Entry { record: Some(Arc::new(record)), version: None, listing: 0 };
+    pub fn insert(&self, key: ObjectKey, record: impl Into<Arc<R>>) {
+        let entry = Entry { record: Some(record.into()), version: None, listing: 0 };
         let change = self.contents.write().replace(key, Some(entry));
         self.announce(&change);
+    }
+
+    /// Drops a record without a word from a server.
+    pub fn discard(&self, key: ObjectKey) {
+        let change = self.contents.write().replace(key, None);
+        self.announce(&change);
+    }
+
+    /// The same records, in a store that nothing feeds or listens to.
+    pub(super) fn fork(&self) -> Self {
+        let fork = Self::new(self.resource.clone(), self.interner.clone());
+        self.all_keyed().into_iter().for_each(|(key, record)| fork.insert(key, record));
+        fork
     }
 
     fn put(&self, raw: &Raw, record: Result<Arc<R>, Invalid>, is_reply: bool) {

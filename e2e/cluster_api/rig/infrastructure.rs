@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
-use super::real_machine::RealMachine;
 use super::{STALLED, all, has_annotation};
 use crate::harness::*;
 
@@ -55,7 +54,15 @@ impl Infrastructure {
         let patch = json!({"metadata": {"finalizers": [FINALIZER]}, "spec": {"providerID": provider_id}});
         self.management.call("PATCH", &path_of(machine), &patch)?;
         if spec["real"] == true {
-            let start = || RealMachine::start(name(machine), &provider_id, self.address, &self.folder);
+            let start = || {
+                RealMachine::start(
+                    name(machine),
+                    &provider_id,
+                    "karpenter.sh/unregistered:NoExecute",
+                    self.address,
+                    &self.folder,
+                )
+            };
             self.real.entry(name(machine).to_owned()).or_insert_with(start);
         } else {
             let size = json!({"cpu": spec["cpu"], "memory": "8Gi", "pods": "110"});

@@ -3,7 +3,7 @@
 //! `CAPI_MANAGER` and `CAPI_CRDS` name the real manager and the folder of its CRDs.
 
 mod infrastructure;
-mod real_machine;
+
 mod stand_in;
 
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 use self::infrastructure::Infrastructure;
-pub use self::real_machine::why_impossible;
+
 use crate::harness::*;
 
 pub const CLUSTER: &str = "work";
@@ -97,7 +97,7 @@ impl Rig {
         let real = std::env::var_os("CAPI_MANAGER").map(PathBuf::from);
         let core = ["Cluster", "MachineDeployment", "MachineSet", "Machine"];
         let own = ["TestMachine", "TestMachineTemplate", "TestControlPlane"];
-        management.create_all(&read_manifests(&in_project("config/cluster-api/rbac.yaml")));
+        ["base", "shadow"].iter().for_each(|folder| management.install(&format!("{folder}/rbac-cluster-api.yaml")));
         management.create_all(&own.map(|kind| loose_crd(kind, &["v1"])));
         management.create_all(&if real.is_some() {
             real_crds()

@@ -103,6 +103,21 @@ impl Disruption {
         self.consolidate_after.parse().ok().flatten()
     }
 
+    /// Replaces the budgets by one that lets no node go for these reasons.
+    pub fn forbid_only(&mut self, reasons: impl Iterator<Item = Reason>) {
+        let reason = |reason: Reason| match reason {
+            Reason::Underutilized => DisruptionReason::Underutilized,
+            Reason::Empty => DisruptionReason::Empty,
+            Reason::Drifted => DisruptionReason::Drifted,
+        };
+        self.budgets = vec![Budget {
+            nodes: "0".to_owned(),
+            reasons: Some(reasons.map(reason).collect()),
+            schedule: None,
+            duration: None,
+        }];
+    }
+
     pub(super) fn rules(&self, threshold: Option<f64>) -> Result<DisruptionRules, Invalid> {
         let budgets = self.budgets.iter().enumerate().map(|(index, budget)| {
             budget

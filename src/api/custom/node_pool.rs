@@ -218,6 +218,7 @@ impl NodePool {
             max_pods: self
                 .setting(names::MAX_PODS, "a whole number from 1 up", |text| text.parse().ok().filter(|n| *n > 0))?,
             instance_types,
+            vetoes: Arc::default(),
         })
     }
 }

@@ -68,3 +68,9 @@ impl Taint {
         model::Taint { key: self.key.clone(), value: self.value.clone(), effect: self.effect }
     }
 }
+
+impl From<&model::Taint> for Taint {
+    fn from(taint: &model::Taint) -> Self {
+        Self { value: taint.value.clone(), ..Self::new(&taint.key, taint.effect) }
+    }
+}

@@ -39,6 +39,8 @@ pub enum Blocker {
     Provider(String),
     #[error("its last move was undone, since {0}")]
     Undone(String),
+    #[error("its replacement cannot be launched, since {0}")]
+    Policy(String),
 }
 
 impl Blocker {
@@ -50,7 +52,7 @@ impl Blocker {
             Self::ResourceClaims(_) => "ResourceClaims",
             Self::Duplicate => "DuplicateProviderID",
             Self::Pool(_) | Self::Settings(_) => "NodePool",
-            Self::NoReplacement(_) => "NoReplacement",
+            Self::NoReplacement(_) | Self::Policy(_) => "NoReplacement",
             Self::Provider(_) => "MachineNotRemovable",
             Self::Undone(_) => "MoveUndone",
         }

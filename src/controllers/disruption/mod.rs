@@ -3,7 +3,7 @@
 //! Moves live in memory alone. Taints, conditions and replacements that belong to no move are taken away, so a
 //! restart undoes what it interrupts, except for the claims that were deleted already.
 
-mod blockers;
+pub(super) mod blockers;
 mod census;
 mod deciding;
 mod draining;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-pub use self::census::{Census, Recollection, allowance};
+pub use self::census::{Census, Recollection, allowance, price};
 use self::moves::Moves;
 use self::pace::{Activity, Pace};
 use self::report::Reporter;

@@ -64,7 +64,10 @@ impl DisruptionMetrics {
     }
 
     pub fn started(&self, reason: Reason, sources: usize, replaces: bool) {
-        self.decisions.get_or_create(&of_move(reason, sources, replaces)).inc();
+        let labels = of_move(reason, sources, replaces);
+        self.decisions.get_or_create(&labels).inc();
+        // A rate misses the first failure unless the series was there before.
+        self.failures.get_or_create(&labels).inc_by(0);
     }
 
     pub fn failed(&self, reason: Reason, sources: usize, replaces: bool) {

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::{LabelSet, label_set};
 use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::api::custom::conditions::Conditions;
+use crate::api::names;
 use crate::controllers::support::between;
-use crate::model::{Resources, keys};
+use crate::model::{Price, Resources, keys};
 use crate::state::{Field, State};
 
 /// Each metric label of a node with the node label behind it.
@@ -73,6 +74,15 @@ impl Gauges {
             let labels = label_set([("nodepool", pool.name())]);
             let limits = pool.spec.limits.parse("").unwrap_or_default();
             self.set_each("karpenter_nodepools_limit", "The pool's limits", &labels, &limits);
+            let claims = state.claims.by(&Field::Pool(pool.name().into()));
+            let prices =
+                claims.iter().filter_map(|claim| Price::per_hour(claim.annotation(names::PRICE)?.parse().ok()?));
+            self.set(
+                "joiner_nodepools_price_per_hour",
+                "What the nodes that Joiner launched cost then",
+                &labels,
+                prices.sum::<Price>().as_f64(),
+            );
             let Some(status) = &pool.status else { continue };
             let usage = status.resources.parse("").unwrap_or_default();
             self.set_each("karpenter_nodepools_usage", "The capacity of the pool's nodes", &labels, &usage);

@@ -2,6 +2,7 @@
 
 mod disruption;
 mod gauges;
+mod shadow;
 mod summary;
 
 use std::fmt;
@@ -85,6 +86,8 @@ pub struct Metrics {
     registry: Registry,
     /// Whether each claim, node and pod gets gauges of its own.
     per_object: bool,
+    /// The name of the Lease, and whether this process holds it.
+    pub leadership: Mutex<Option<(String, bool)>>,
     unsynced_since: Mutex<Option<Instant>>,
     /// How many pods the last plan was for, and how many of them it left.
     last_plan: Mutex<(usize, usize)>,
@@ -94,6 +97,8 @@ pub struct Metrics {
     nodes_created: Counters,
     nodes_terminated: Counters,
     nominations: Counters,
+    policy_decisions: Counters,
+    policy_seconds: Histograms,
     provider_errors: Counters,
     reconciles: Counters,
     reconcile_errors: Counters,
@@ -107,6 +112,7 @@ pub struct Metrics {
     pub(super) claim_conditions: Transitions,
     pub(super) pool_conditions: Transitions,
     pub(super) disruption: disruption::DisruptionMetrics,
+    pub(super) shadow: shadow::ShadowMetrics,
 }
 
 impl Metrics {
@@ -115,6 +121,7 @@ impl Metrics {
         let all = &mut registry;
         Self {
             per_object,
+            leadership: Mutex::default(),
             unsynced_since: Mutex::new(Some(Instant::now())),
             last_plan: Mutex::default(),
             claims_created: counters(all, "karpenter_nodeclaims_created", "NodeClaims that Joiner created"),
@@ -123,6 +130,8 @@ impl Metrics {
             nodes_created: counters(all, "karpenter_nodes_created", "Nodes that registered"),
             nodes_terminated: counters(all, "karpenter_nodes_terminated", "Managed Nodes that are gone"),
             nominations: counters(all, "joiner_nominations", "Nominations, by what became of them"),
+            policy_decisions: counters(all, "joiner_policy_decisions", "Launches that the policy was asked about"),
+            policy_seconds: histograms(all, "joiner_policy_duration_seconds", "Time to get a launch decided"),
             provider_errors: counters(all, "karpenter_cloudprovider_errors", "Calls to a provider that failed"),
             reconciles: counters(all, "controller_runtime_reconcile", "Reconciles, by result"),
             reconcile_errors: counters(all, "controller_runtime_reconcile_errors", "Reconciles that failed"),
@@ -150,6 +159,7 @@ impl Metrics {
             claim_conditions: Transitions::new(all, "nodeclaim"),
             pool_conditions: Transitions::new(all, "nodepool"),
             disruption: disruption::DisruptionMetrics::new(all),
+            shadow: Default::default(),
             registry,
         }
     }
@@ -177,7 +187,16 @@ impl Metrics {
             &provisioner,
             left as f64,
         );
+        if let Some((lease, is_leader)) = &*self.leadership.lock() {
+            gauges.set(
+                "leader_election_master_status",
+                "One in the leader",
+                &label_set([("name", &**lease)]),
+                (*is_leader).into(),
+            );
+        }
         gauges.pools(state, now);
+        self.shadow.set_gauges(&mut gauges);
         self.disruption.set_gauges(&mut gauges, state, now);
         if self.per_object {
             gauges.objects(state, now);
@@ -211,6 +230,13 @@ impl Metrics {
     pub(super) fn planned(&self, took: Duration, pods: usize, unschedulable: usize) {
         self.planning_seconds.get_or_create(&label_set([("controller", "provisioner")])).observe(took.as_secs_f64());
         *self.last_plan.lock() = (pods, unschedulable);
+    }
+
+    pub(super) fn policy_asked(&self, result: &str, is_enforced: bool, took: Duration) {
+        self.policy_decisions
+            .get_or_create(&label_set([("result", result), ("enforced", &is_enforced.to_string())]))
+            .inc();
+        self.policy_seconds.get_or_create(&label_set([("result", result)])).observe(took.as_secs_f64());
     }
 
     pub(super) fn nomination(&self, event: &str) {

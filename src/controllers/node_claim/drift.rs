@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::Pass;
 use crate::api::builtin::NodeRecord;
 use crate::api::custom::conditions::{self, Verdict};
-use crate::api::custom::{HASH_VERSION, NodeClaim, NodePool, Requirement, template_hash, validate};
+use crate::api::custom::{HASH_VERSION, NodeClaim, NodeClass, NodePool, Requirement, template_hash, validate};
 use crate::api::names;
 use crate::controllers::support::after;
 use crate::controllers::support::readiness::{self, UsableClass};
 use crate::fit::rules::resources;
 use crate::model::{InstanceType, Labels, Resources, keys};
+use crate::provider::Catalog;
 use crate::state::{Field, State};
 
 /// A catalog can trail the launches that it has to know of.
@@ -18,17 +19,15 @@ const CATALOG_LAG: Duration = Duration::from_hours(1);
 /// A catalog changes without an event.
 const RECHECK: Duration = Duration::from_mins(5);
 
-pub fn run(pass: &mut Pass<'_>, node: Option<&NodeRecord>) {
+pub(super) fn run(pass: &mut Pass<'_>, node: Option<&NodeRecord>) {
     let (cx, claim) = (pass.cx, pass.claim.clone());
     let Some(pool) = pass.pool().filter(|_| pass.is(conditions::LAUNCHED)) else { return };
     let usable = readiness::class(&cx.state, &cx.inventory, &claim.spec.node_class_ref).ok();
     let is_old = pass.now > after(claim.created(), CATALOG_LAG);
-    let of_class = |UsableClass { class, instance_types }: &UsableClass| {
-        let is_outdated = pass.provider.has_drifted(&claim, class);
-        (of_catalog(&claim, instance_types).filter(|_| is_old))
-            .or_else(|| is_outdated.then(|| Verdict::yes("NodeClassDrifted", "its NodeClass has changed")))
+    let of_provider = |UsableClass { class, instance_types }: &UsableClass| {
+        of_catalog(&claim, instance_types).filter(|_| is_old).or_else(|| of_class(&claim, pass.provider, class))
     };
-    let drift = of_pool(&claim, &pool).or_else(|| of_class(usable.as_ref()?));
+    let drift = of_pool(&claim, &pool).or_else(|| of_provider(usable.as_ref()?));
     // A static pool would only buy the same machine again.
     let drift = drift.or_else(|| of_daemons(&cx.state, node.filter(|_| !pool.is_static())?));
 
@@ -44,7 +43,7 @@ pub fn run(pass: &mut Pass<'_>, node: Option<&NodeRecord>) {
     pass.wake_in(RECHECK);
 }
 
-fn of_pool(claim: &NodeClaim, pool: &NodePool) -> Option<Verdict> {
+pub fn of_pool(claim: &NodeClaim, pool: &NodePool) -> Option<Verdict> {
     let hash =
         claim.annotation(names::POOL_HASH).filter(|_| claim.annotation(names::POOL_HASH_VERSION) == Some(HASH_VERSION));
     if hash.is_some_and(|hash| hash != template_hash(pool)) {
@@ -58,6 +57,10 @@ fn of_pool(claim: &NodeClaim, pool: &NodePool) -> Option<Verdict> {
     let (key, wanted) = requirements.iter().find(|(key, wanted)| !wanted.admits(label(key)))?;
     let found = label(key).unwrap_or("absent");
     Some(Verdict::yes("RequirementsDrifted", format!("its NodePool wants {key} to be {wanted}, and it is {found}")))
+}
+
+pub fn of_class(claim: &NodeClaim, catalog: &dyn Catalog, class: &NodeClass) -> Option<Verdict> {
+    catalog.has_drifted(claim, class).then(|| Verdict::yes("NodeClassDrifted", "its NodeClass has changed"))
 }
 
 fn of_catalog(claim: &NodeClaim, instance_types: &[InstanceType]) -> Option<Verdict> {

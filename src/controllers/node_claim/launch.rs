@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::offers::{self, Offer};
 use super::{Flow, Pass, delete};
 use crate::api::custom::conditions::{self, Verdict};
 use crate::api::custom::validate;
 use crate::api::names;
+use crate::controllers::permission::{Answer, Request};
+use crate::controllers::support::offers::{self, Offer};
 use crate::controllers::support::queue::Failure;
 use crate::controllers::support::readiness::{self, UsableClass};
 use crate::controllers::support::{overlays, stocks, usage};
 use crate::model::{InstanceType, Resources, keys};
+use crate::policy::Objection;
 use crate::provider::{Machine, Order, ProviderError};
 
 /// After this many sold-out offerings, other claims get their turn.
@@ -53,21 +55,36 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
         let instance_types = overlays::apply(&cx.state, &cx.inventory, &claim.model_labels(), stated.clone());
         let instance_types = stocks::deduct(&cx.state, &claim.spec.node_class_ref, instance_types, Some(claim.name()));
         let headroom = headroom(pass, &instance_types);
+        let is_adoption = claim.annotation(names::ADOPTS).is_some();
         // A launch that is under way may itself have used up what was left, and only its provider can tell.
-        let unbounded = is_under_way.then(|| offers::as_if_plentiful(&instance_types));
-        let offer = match claim.annotation(names::ADOPTS) {
-            Some(_) => offers::for_adoption(&claim, &instance_types),
-            None => offers::for_claim(&claim, &instance_types, &headroom)
-                .or_else(|shortage| offers::for_claim(&claim, unbounded.as_ref().ok_or(shortage)?, &headroom)),
+        let is_used_up = is_under_way && offers::ranked(&claim, &instance_types, &headroom).is_err();
+        let instance_types = if is_used_up { offers::as_if_plentiful(&instance_types) } else { instance_types };
+        let offers = match is_adoption {
+            true => offers::for_adoption(&claim, &instance_types).map(|offer| vec![offer]),
+            false => offers::ranked(&claim, &instance_types, &headroom),
         };
-        let offer = match offer {
-            Ok(offer) => offer,
+        let offers = match offers {
+            Ok(offers) => offers,
             Err(shortage) => {
                 pass.wake_in(RETRY_SHORTAGE);
                 return give_up(pass, "insufficient_capacity", "InsufficientCapacityError", &shortage.to_string())
                     .await;
             }
         };
+        let request =
+            || Request { claim: claim.clone(), instance_types: instance_types.clone(), headroom: headroom.clone() };
+        let (offer, annotations) =
+            match cx.desk.as_ref().filter(|_| !is_adoption).map(|desk| desk.ask(request(), &offers)) {
+                None => (offers[0], BTreeMap::new()),
+                Some(Answer::Granted(offer, permit)) => (offer, permit.consent.annotations),
+                Some(Answer::Awaited) => return Ok(Flow::Continue),
+                Some(Answer::Refused(objection, pause)) => return hold_back(pass, &objection, pause).await,
+            };
+        if pass.status.conditions.get(conditions::LAUNCHED).is_some_and(|each| Objection::is_reason(&each.reason)) {
+            // The time that the policy took does not count against the launch.
+            pass.status.conditions.remove(conditions::LAUNCHED);
+            pass.set(conditions::LAUNCHED, Verdict::awaiting());
+        }
         let is_scarce = offer.offering.stock.is_some() || (!offer.is_planned && !headroom.is_empty());
         if is_scarce && turn.is_none() {
             // Two claims must not both take the last of a limit, so this one looks again once it has the lock.
@@ -78,7 +95,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
             Order { claim: &claim, class: &class, instance_type: offer.instance_type, offering: offer.offering };
         match cx.call(pass.provider, "Create", pass.provider.launch(order)).await {
             Ok(mut machine) => {
-                machine.annotations.extend(overlay_marks(offer, &stated));
+                machine.annotations.extend(overlay_marks(offer, &stated).chain(annotations));
                 return record(pass, offer, &instance_types, machine).await;
             }
             Err(ProviderError::Pending(what)) => {
@@ -86,7 +103,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
                 pass.wake_in(PENDING_POLL);
                 return Ok(Flow::Continue);
             }
-            Err(gone @ ProviderError::NotFound) if claim.annotation(names::ADOPTS).is_some() => {
+            Err(gone @ ProviderError::NotFound) if is_adoption => {
                 return give_up(pass, "garbage_collected", "MachineNotFound", &gone.to_string()).await;
             }
             Err(ProviderError::NoCapacity(why)) => {
@@ -106,7 +123,9 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
                 return give_up(pass, "nodeclass_not_ready", "NodeClassNotReady", &why).await;
             }
             Err(error) => {
-                pass.set(conditions::LAUNCHED, Verdict::unknown("LaunchFailed", &error));
+                // A machine that is being made stays so, whatever one call says.
+                let reason = if is_under_way { MACHINE_PENDING } else { "LaunchFailed" };
+                pass.set(conditions::LAUNCHED, Verdict::unknown(reason, &error));
                 return Err(error.into());
             }
         }
@@ -149,6 +168,18 @@ async fn give_up(
         return Ok(Flow::Stop);
     }
     pass.set(conditions::LAUNCHED, Verdict::unknown(reason, message));
+    Ok(Flow::Continue)
+}
+
+/// A planned claim that is denied goes, so that other offerings and pools are tried. Any other waits.
+async fn hold_back(pass: &mut Pass<'_>, objection: &Objection, pause: Duration) -> Result<Flow, Failure> {
+    pass.set(conditions::LAUNCHED, Verdict::unknown(objection.reason(), objection));
+    if matches!(objection, Objection::Denied(_)) && pass.claim.annotation(names::PLAN).is_some() {
+        pass.save().await?;
+        delete(pass.cx, &pass.claim, "policy_denied", &objection.to_string()).await?;
+        return Ok(Flow::Stop);
+    }
+    pass.wake_in(pause);
     Ok(Flow::Continue)
 }
 

@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use super::launch::MACHINE_PENDING;
 use super::{Flow, Pass, delete};
 use crate::api::custom::conditions::{self, Conditions, Truth, Verdict};
+use crate::api::names;
 use crate::controllers::support::queue::Failure;
 use crate::controllers::support::{after, between, readiness};
+use crate::policy::Objection;
 
 const LAUNCH_TIMEOUT: Duration = Duration::from_mins(5);
 const REGISTRATION_TIMEOUT: Duration = Duration::from_mins(15);
@@ -24,7 +26,12 @@ fn deadline(conditions: &Conditions) -> Option<(&'static str, Timestamp)> {
 }
 
 pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
-    let Some((kind, deadline)) = deadline(&pass.status.conditions) else { return Ok(Flow::Continue) };
+    // A planned claim is made again if it is still needed. Any other would be lost.
+    let awaits_policy = pass.claim.annotation(names::PLAN).is_none()
+        && pass.status.conditions.get(conditions::LAUNCHED).is_some_and(|each| Objection::is_reason(&each.reason));
+    let Some((kind, deadline)) = deadline(&pass.status.conditions).filter(|_| !awaits_policy) else {
+        return Ok(Flow::Continue);
+    };
     // A Node that came while Joiner was down is registered, however late.
     if pass.now < deadline || !pass.cx.state.is_synced() || !pass.cx.state.nodes_of(&pass.claim).is_empty() {
         pass.wake_in(between(pass.now, deadline).max(Duration::from_secs(1)));

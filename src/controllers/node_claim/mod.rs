@@ -1,13 +1,13 @@
 //! Takes a NodeClaim through its life: launch, registration, initialization and termination.
 
 mod adoption;
-mod drift;
+pub mod drift;
 mod expiry;
 mod initialization;
 mod launch;
 mod liveness;
 mod notices;
-pub mod offers;
+
 pub mod quiet;
 mod registration;
 mod repair;

@@ -62,6 +62,12 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<Flow, Failure> {
     for node in cx.state.nodes_of(&pass.claim) {
         drain::release(cx, &node.name).await?;
     }
+    // A Node that another finalizer holds keeps its claim, which tells observers that it no longer counts.
+    if cx.state.nodes_of(&pass.claim).iter().any(|node| !node.finalizers.is_empty()) {
+        pass.set(conditions::INSTANCE_TERMINATING, Verdict::True);
+        pass.wake_in(POLL);
+        return Ok(Flow::Continue);
+    }
     let others: Vec<String> =
         pass.claim.finalizers().iter().filter(|f| *f != names::TERMINATION_FINALIZER).cloned().collect();
     match pass.patch_metadata(json!({"finalizers": others})).await {

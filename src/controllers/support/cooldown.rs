@@ -52,6 +52,10 @@ impl<K: Eq + Hash, Note: Clone> Cooldowns<K, Note> {
         length
     }
 
+    pub fn active(&self, now: Instant) -> impl Iterator<Item = (&K, &Note)> {
+        self.0.iter().filter(move |(_, cooldown)| now < cooldown.end).map(|(key, cooldown)| (key, &cooldown.note))
+    }
+
     pub fn clear(&mut self, key: &K) {
         self.0.remove(key);
     }

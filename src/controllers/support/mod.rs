@@ -3,11 +3,13 @@
 pub mod claims;
 pub mod cooldown;
 pub mod events;
+pub mod offers;
 pub mod overlays;
 pub mod queue;
 pub mod readiness;
 pub mod stocks;
 pub mod usage;
+pub mod vetoes;
 pub mod writer;
 
 use std::time::Duration;

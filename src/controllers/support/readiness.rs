@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{overlays, stocks, usage};
 use crate::api::Invalid;
-use crate::api::custom::conditions::Verdict;
+use crate::api::custom::conditions::{self, Truth, Verdict};
 use crate::api::custom::{NodeClass, NodeClassRef, NodePool};
 use crate::controllers::inventory::Inventory;
 use crate::model::{InstanceType, Pool, Resources};
@@ -18,6 +18,8 @@ pub enum ClassProblem {
     Terminating(NodeClassRef),
     #[error("{} {} is not valid: {}", .0.kind, .0.name, .1)]
     Invalid(NodeClassRef, Invalid),
+    #[error("{} {} is not Ready: {}", .0.kind, .0.name, .1)]
+    NotReady(NodeClassRef, String),
     #[error("no provider serves the kind {}.{}", .0.kind, .0.group)]
     Foreign(NodeClassRef),
 }
@@ -28,6 +30,7 @@ impl ClassProblem {
             Self::NotFound(_) | Self::Foreign(_) => "NodeClassNotFound",
             Self::Terminating(_) => "NodeClassTerminating",
             Self::Invalid(..) => "NodeClassValidationFailed",
+            Self::NotReady(..) => "NodeClassNotReady",
         }
     }
 
@@ -42,8 +45,8 @@ pub struct UsableClass {
 }
 
 pub fn class(state: &State, inventory: &Inventory, name: &NodeClassRef) -> Result<UsableClass, ClassProblem> {
-    let store = state.class_store(name).ok_or_else(|| ClassProblem::Foreign(name.clone()))?;
-    let Some(class) = store.named(&name.name) else {
+    let Some(class) = inventory.class(state, name) else {
+        let store = state.class_store(name).ok_or_else(|| ClassProblem::Foreign(name.clone()))?;
         let broken = store.broken().into_iter().find(|(key, _)| *key.name == *name.name);
         return Err(broken.map_or_else(
             || ClassProblem::NotFound(name.clone()),
@@ -55,6 +58,14 @@ pub fn class(state: &State, inventory: &Inventory, name: &NodeClassRef) -> Resul
     }
     let instance_types =
         inventory.instance_types(name, &class).map_err(|invalid| ClassProblem::Invalid(name.clone(), invalid))?;
+    // Joiner's own verdict has just been made afresh. Anyone else's stands for as long as it is on record.
+    let said = &class.status.conditions;
+    if let Some(ready) = said
+        .get(conditions::READY)
+        .filter(|ready| ready.status == Truth::False && said.status(conditions::VALIDATION_SUCCEEDED) != Truth::False)
+    {
+        return Err(ClassProblem::NotReady(name.clone(), ready.message.clone()));
+    }
     Ok(UsableClass { class, instance_types })
 }
 
@@ -90,5 +101,9 @@ pub fn pool(state: &State, inventory: &Inventory, pool: &NodePool) -> Result<Poo
     };
     let model = pool.to_model(instance_types, &used).map_err(PoolProblem::Invalid)?;
     usable.map_err(PoolProblem::Class)?;
-    if pool.metadata.deletion_timestamp.is_some() { Err(PoolProblem::Deleting) } else { Ok(model) }
+    if pool.metadata.deletion_timestamp.is_some() {
+        Err(PoolProblem::Deleting)
+    } else {
+        Ok(Pool { vetoes: inventory.vetoes.of(pool), ..model })
+    }
 }

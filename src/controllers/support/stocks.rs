@@ -20,7 +20,10 @@ pub fn deduct(
     }
     // A stock belongs to the provider, so every class of that kind draws on it.
     let classes = state.class_store(class).into_iter().flat_map(|store| store.all_keyed());
-    let classes = classes.map(|(key, _)| NodeClassRef { name: key.name.to_string(), ..class.clone() });
+    let classes = classes
+        .map(|(key, _)| NodeClassRef { name: key.name.to_string(), ..class.clone() })
+        .chain([class.clone()])
+        .unique();
     let claims = classes.flat_map(|class| state.claims.by(&Field::Class(class))).filter(|c| Some(c.name()) != except);
     let taken = claims.filter_map(|claim| held_by(&claim, &instance_types)).counts();
     for offering in Arc::make_mut(&mut instance_types).iter_mut().flat_map(|known| &mut known.offerings) {

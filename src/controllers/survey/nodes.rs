@@ -41,7 +41,7 @@ pub fn fleet(state: &State, inventory: &Inventory, storage: &Storage, now: Times
         .filter_map(|(record, node)| Some((&claim_of(record)?.spec.node_class_ref, (&**record, &node.attach_limits))))
         .into_group_map();
     for name in claims.iter().map(|claim| &claim.spec.node_class_ref).unique() {
-        let Some(class) = state.class(name) else { continue };
+        let Some(class) = inventory.class(state, name) else { continue };
         inventory.learn(name, &class, witnesses.remove(name).into_iter().flatten());
         catalogs.extend(inventory.instance_types(name, &class).map(|types| (name.clone(), types)));
     }

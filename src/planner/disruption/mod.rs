@@ -19,13 +19,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use self::board::Board;
 pub use self::decision::{Decision, Keep, Move};
 use self::search::Search;
 pub use self::stages::{Errand, route};
-use super::Target;
+
 use crate::model::{Candidate, Fleet, Name, Pod, Snapshot};
 
 pub fn decide(snapshot: &Snapshot, fleet: &Fleet) -> Decision {
@@ -50,11 +48,7 @@ fn with_pending_placed(snapshot: &Snapshot) -> (Cow<'_, Snapshot>, HashSet<Name>
         return (Cow::Borrowed(snapshot), HashSet::new());
     }
     let mut settled = Snapshot { pools: Vec::new(), ..snapshot.clone() };
-    let arrivals = super::plan(&settled).placements.into_iter().filter_map(|placement| match placement.target {
-        Target::Existing(node) => Some((node, placement.pod)),
-        Target::New(_) => None,
-    });
-    let arrivals = arrivals.into_group_map();
+    let arrivals = super::plan(&settled).arrivals();
     for node in &mut settled.nodes {
         node.pods.extend(arrivals.get(&node.name).into_iter().flatten().cloned());
     }

@@ -8,7 +8,7 @@ use super::board::Board;
 use crate::fit::HostId;
 use crate::model::{Node, NodeStage, PendingPod, Pod, Pool, Snapshot};
 use crate::planner::batch::PodId;
-use crate::planner::{self, Launch, Plan};
+use crate::planner::{self, Plan};
 
 /// In the units of [`Board::work`]: for each offering, for each pod that is packed, and for the rest.
 const WORK_PER_OFFERING: usize = 2;
@@ -54,19 +54,4 @@ fn surroundings(board: &Board<'_, '_>, planned: &[HostId], leaving: &[PodId]) ->
     let mut nodes: Vec<Node> = (0..whole.nodes.len()).map(HostId).chain(planned.iter().copied()).map(closed).collect();
     moved.for_each(|pod| nodes[board.at(pod).0].pods.push(board.pod(pod).clone()));
     nodes
-}
-
-/// Takes a launch off its pool's limits, and off its stock in every pool.
-pub fn charge(pools: &mut [Pool], launch: &Launch) {
-    for pool in pools {
-        let bought = pool.instance_types.iter().find(|known| known.name == launch.instance_type);
-        if let Some(bought) = bought.filter(|_| pool.name == launch.pool) {
-            pool.headroom =
-                pool.headroom.iter().map(|(name, left)| (name.clone(), left - bought.usage(name))).collect();
-        }
-        if let Some(taken) = &launch.offering.stock {
-            let offerings = Arc::make_mut(&mut pool.instance_types).iter_mut().flat_map(|known| &mut known.offerings);
-            offerings.for_each(|offering| offering.take_from_stock(&taken.id, 1));
-        }
-    }
 }

@@ -9,7 +9,7 @@ use super::board::{Board, Mark};
 use super::decision::{Decision, Keep, Move, Transfer};
 use super::outlook::{self, Outlook};
 use super::proposal::Part;
-use super::replacements;
+
 use super::values::Values;
 use crate::fit::HostId;
 use crate::model::{Allowance, Consolidation, Fleet, NodeStage, Pool, Reason, Snapshot};
@@ -227,7 +227,7 @@ impl<'p, 'a> Search<'p, 'a> {
                 self.roles[source.node] = Role::Going;
                 self.allowances[source.terms].in_use += 1;
             }
-            launches.iter().for_each(|launch| replacements::charge(&mut self.pools, launch));
+            launches.iter().for_each(|launch| launch.charge(&mut self.pools));
             let name = |node: usize| self.board.node(HostId(node)).name.clone();
             let successor = sources.iter().find_map(|source| source.successor).map(name);
             let old: Option<f64> = sources.iter().map(|source| Some(source.price?.as_f64())).sum();

@@ -25,7 +25,7 @@ pub struct Values<'p> {
 impl<'p> Values<'p> {
     pub fn new(board: &Board<'p, '_>) -> Self {
         let (groups, market) = (&board.batch.groups, board.market);
-        let sizes = market.sites.iter().flat_map(|site| site.frontier());
+        let sizes = market.sites.iter().filter(|site| !site.is_denied).flat_map(|site| site.frontier());
         let (reserved, plenty): (Vec<_>, Vec<_>) =
             sizes.partition(|size| market.offering(size.bin.site, size.choice).capacity_type() == keys::RESERVED);
         let plenty = plenty.into_iter().map(|size| Machine { bin: &size.bin, price: size.bin.cost }).collect_vec();

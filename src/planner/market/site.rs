@@ -11,7 +11,8 @@ use super::{Dimensions, SiteSet, placeholder_name};
 use crate::fit::rules::resources;
 use crate::fit::{Cluster, CounterId, Host, Location, Rulebook};
 use crate::model::{
-    InstanceType, Labels, Name, Node, NodeSelector, NodeStage, Offering, Pool, Preference, Snapshot, Taint, keys,
+    InstanceType, Labels, Name, Node, NodeSelector, NodeStage, ObjectKey, Offering, Pool, Preference, Snapshot, Taint,
+    keys,
 };
 use crate::planner::batch::PodVolumes;
 use crate::planner::packing::Bin;
@@ -63,12 +64,24 @@ pub struct Site<'a> {
     pub frontier: Vec<usize>,
     /// The sites that one NodeClaim can cover together with this one.
     pub siblings: SiteSet,
+    /// Whether the policy denies its offerings. It is kept so that a pod can be told so.
+    pub is_denied: bool,
 }
 
 impl Site<'_> {
     pub fn frontier(&self) -> impl Iterator<Item = &Size> {
         self.frontier.iter().map(|index| &self.sizes[*index])
     }
+
+    /// Why the policy does not let this size be bought for the pod.
+    pub fn veto(&self, size: &Size, pod: &ObjectKey) -> Option<&Name> {
+        denial(self.pool, &self.labels, size.choice).or(self.pool.vetoes.pods.get(pod))
+    }
+}
+
+fn denial<'p>(pool: &'p Pool, labels: &Labels, choice: Choice) -> Option<&'p Name> {
+    let (instance_type, offering) = choice.resolve(pool);
+    pool.vetoes.denials(labels)?.get(&instance_type.name, &offering.labels)
 }
 
 pub fn frontier(sizes: &[Size], among: impl Iterator<Item = usize>) -> Vec<usize> {
@@ -153,7 +166,7 @@ impl<'a> SiteBuilder<'_, 'a> {
         let pool = self.pool;
         let mut by_answers: IndexMap<_, Vec<Choice>, FxBuildHasher> = IndexMap::default();
         type Values<'v> = SmallVec<[Option<&'v Name>; 4]>;
-        let mut by_values: FxHashMap<(Values<'_>, &[Taint]), usize> = FxHashMap::default();
+        let mut by_values: FxHashMap<(Values<'_>, &[Taint], bool), usize> = FxHashMap::default();
         for choice in Choice::all(pool) {
             let (instance_type, offering) = choice.resolve(pool);
             let value = |key: &str| instance_type.label(offering, key).or_else(|| labels.value(key));
@@ -162,12 +175,15 @@ impl<'a> SiteBuilder<'_, 'a> {
             if !offering.available || !pool.requirements.iter().all(is_allowed) {
                 continue;
             }
-            let taints = instance_type.taints.as_slice();
+            let (taints, is_denied) = (instance_type.taints.as_slice(), denial(pool, labels, choice).is_some());
             let site = *by_values
-                .entry((self.interests.keys.iter().map(|key| value(key)).collect(), taints))
+                .entry((self.interests.keys.iter().map(|key| value(key)).collect(), taints, is_denied))
                 .or_insert_with(|| {
-                    let entry = by_answers
-                        .entry((self.interests.answers(&node(pool, labels, choice, placeholder_name(""))), taints));
+                    let entry = by_answers.entry((
+                        self.interests.answers(&node(pool, labels, choice, placeholder_name(""))),
+                        taints,
+                        is_denied,
+                    ));
                     let site = entry.index();
                     entry.or_default();
                     site
@@ -193,6 +209,7 @@ impl<'a> SiteBuilder<'_, 'a> {
             frontier: frontier(&sizes, 0..sizes.len()),
             sizes,
             siblings: SiteSet::new(),
+            is_denied: denial(self.pool, labels, choices[0]).is_some(),
         }
     }
 

@@ -85,8 +85,8 @@ impl ClusterApi {
 }
 
 impl Catalog for ClusterApi {
-    fn class_kind(&self) -> ApiResource {
-        Self::kind()
+    fn class_kind(&self) -> Option<ApiResource> {
+        Some(Self::kind())
     }
 
     fn instance_types(&self, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid> {
@@ -95,6 +95,11 @@ impl Catalog for ClusterApi {
 
     fn conditions(&self, class: &NodeClass) -> Vec<(&'static str, Verdict)> {
         self.shelf.lock().conditions(class)
+    }
+
+    /// Cluster API rolls its own changes out. A machine drifts only if its class no longer selects its group.
+    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool {
+        claim.type_name().is_some_and(|name| self.shelf.lock().is_passed_over(name, class))
     }
 
     fn removal_limit(&self, machine: &MachineRef) -> Option<RemovalLimit> {
@@ -122,11 +127,6 @@ impl Provider for ClusterApi {
 
     fn strays(&self) -> Vec<Stray> {
         purchase::strays(self)
-    }
-
-    /// Cluster API rolls its own changes out. A machine drifts only if its class no longer selects its group.
-    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool {
-        claim.type_name().is_some_and(|name| self.shelf.lock().is_passed_over(name, class))
     }
 
     fn repair_policies(&self) -> &'static [RepairPolicy] {

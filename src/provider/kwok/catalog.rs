@@ -7,13 +7,18 @@ use kube::api::ApiResource;
 use super::{builtin, catalog_file};
 use crate::api::Invalid;
 use crate::api::builtin::split_attach_limits;
-use crate::api::custom::{KWOKNodeClass, KWOKNodeClassSpec, NodeClass, validate};
+use serde_json::json;
+
+use crate::api::custom::{KWOKNodeClass, KWOKNodeClassSpec, NodeClaim, NodeClass, fingerprint, validate};
 use crate::model::{InstanceType, Labels, Offering, Quantity, ResourceName, Resources, keys};
 use crate::provider::Catalog;
 
 const DEFAULT_PODS: i64 = 110;
 const RESERVED: [(ResourceName, Quantity); 2] =
     [(ResourceName::Cpu, Quantity::from_milli(100)), (ResourceName::Memory, Quantity::from_whole(10 << 20))];
+
+/// On a claim: a fingerprint of the spec of the class that it was launched from.
+pub(super) const CLASS_HASH: &str = "joiner.sh/nodeclass-hash";
 
 #[derive(Debug)]
 pub struct KwokCatalog {
@@ -22,8 +27,16 @@ pub struct KwokCatalog {
 }
 
 impl KwokCatalog {
+    pub fn kind() -> ApiResource {
+        ApiResource::erase::<KWOKNodeClass>(&())
+    }
+
     pub fn builtin() -> Self {
-        Self { instance_types: Ok(builtin::instance_types().into()), skipped: Vec::new() }
+        Self::of(builtin::instance_types().into())
+    }
+
+    pub fn of(instance_types: Arc<[InstanceType]>) -> Self {
+        Self { instance_types: Ok(instance_types), skipped: Vec::new() }
     }
 
     /// `source` names the file in errors. `text` is its content, or why it cannot be read.
@@ -35,15 +48,26 @@ impl KwokCatalog {
         }
     }
 
-    /// Why the catalog cannot be used at all.
-    pub fn failure(&self) -> Option<&Invalid> {
-        self.instance_types.as_ref().err()
+    /// The error says why the catalog cannot be used at all.
+    pub fn all(&self) -> Result<Arc<[InstanceType]>, Invalid> {
+        self.instance_types.clone()
     }
 }
 
+/// `None` for a class that is not valid.
+pub(super) fn class_hash(class: &NodeClass) -> Option<String> {
+    let delay = class.typed_spec::<KWOKNodeClassSpec>().ok()?.node_registration_delay;
+    let delay = delay.map(|text| text.parse()).transpose().ok()?.flatten().unwrap_or_default();
+    Some(fingerprint(&json!([delay.as_secs()])))
+}
+
 impl Catalog for KwokCatalog {
-    fn class_kind(&self) -> ApiResource {
-        ApiResource::erase::<KWOKNodeClass>(&())
+    fn class_kind(&self) -> Option<ApiResource> {
+        Some(Self::kind())
+    }
+
+    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool {
+        claim.annotation(CLASS_HASH).is_some_and(|own| class_hash(class).is_some_and(|current| own != current))
     }
 
     fn instance_types(&self, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid> {

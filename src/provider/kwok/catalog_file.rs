@@ -1,6 +1,6 @@
 //! Reads the instance-types file of Karpenter's KWOK provider.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::Deserialize;
@@ -11,7 +11,8 @@ use crate::api::{Invalid, ResourceList, from_json, label_syntax};
 use crate::model::{InstanceType, Labels, Name, Offering, Price, ResourceName, Stock, keys};
 
 const MOST_OFFERINGS: usize = 10_000;
-const FIELDS: [&str; 11] = [
+const FIELDS: [&str; 12] = [
+    "labels",
     "name",
     "architecture",
     "operatingSystems",
@@ -33,6 +34,9 @@ struct Entry {
     operating_systems: Vec<Name>,
     resources: ResourceList,
     offerings: Vec<Offer>,
+    /// Joiner's addition to the format.
+    #[serde(default)]
+    labels: BTreeMap<Name, Name>,
 }
 
 #[derive(Deserialize)]
@@ -79,7 +83,7 @@ fn respell_fields(value: &mut Value) {
             for (name, mut inner) in std::mem::take(fields) {
                 let name =
                     FIELDS.iter().find(|known| known.eq_ignore_ascii_case(&name)).map_or(name, |known| (*known).into());
-                if name != "resources" {
+                if !["resources", "labels"].contains(&name.as_str()) {
                     respell_fields(&mut inner);
                 }
                 fields.insert(name, inner);
@@ -113,7 +117,17 @@ fn convert(entry: Entry) -> Result<InstanceType, Invalid> {
     if offerings.is_empty() {
         return Err(Invalid::new("offerings", "is empty"));
     }
-    Ok(instance_type(&entry.name, &entry.architecture, capacity, offerings))
+    let mut known = instance_type(&entry.name, &entry.architecture, capacity, offerings);
+    for (key, value) in entry.labels {
+        if !label_syntax::is_key(&key) || !label_syntax::is_value(&value) || known.sets_label(&key) {
+            return Err(Invalid::new(
+                format_args!("labels[{key}]"),
+                "is not a valid label, or the type has it already",
+            ));
+        }
+        known.labels.insert(key, value);
+    }
+    Ok(known)
 }
 
 /// One offering for each combination of values, since a node has exactly one value for each label.

@@ -14,9 +14,10 @@ use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::catalog::{CLASS_HASH, class_hash};
 use super::{CLASS_LABEL, FAKE_NODE, KwokCatalog};
 use crate::api::builtin::{NodeRecord, split_attach_limits};
-use crate::api::custom::{KWOKNodeClassSpec, NodeClaim, NodeClass, fingerprint};
+use crate::api::custom::{KWOKNodeClassSpec, NodeClaim, NodeClass};
 use crate::api::{Decode, Interner, Invalid, Raw, ResourceList, names};
 use crate::model::{InstanceType, Name, Offering, Price, keys};
 use crate::provider::{Catalog, Machine, MachineRef, Order, Provider, ProviderError, RepairPolicy, retry};
@@ -30,8 +31,6 @@ const PRICE_LABEL: &str = "eks-node-viewer/instance-price";
 /// On a class: offerings to refuse, as `<type>`, `<type>/<zone>` or `*/<zone>` with commas between them.
 const SOLD_OUT: &str = "joiner.sh/kwok-sold-out";
 
-/// On a claim: a fingerprint of the spec of the class that it was launched from.
-const CLASS_HASH: &str = "joiner.sh/nodeclass-hash";
 const REPAIR_POLICIES: [RepairPolicy; 2] = RepairPolicy::not_ready_for(Duration::from_mins(10));
 const WATCH_LAG: Duration = Duration::from_secs(10);
 
@@ -53,13 +52,6 @@ fn node_name(machine: &MachineRef) -> String {
     }
     let stem: String = machine.claim_name.chars().take(49).collect();
     format!("kwok-{}-{}", stem.trim_end_matches(['-', '.']), machine.claim_uid.chars().take(8).collect::<String>())
-}
-
-/// `None` for a class that is not valid.
-fn class_hash(class: &NodeClass) -> Option<String> {
-    let delay = class.typed_spec::<KWOKNodeClassSpec>().ok()?.node_registration_delay;
-    let delay = delay.map(|text| text.parse()).transpose().ok()?.flatten().unwrap_or_default();
-    Some(fingerprint(&json!([delay.as_secs()])))
 }
 
 fn is_sold_out(class: &NodeClass, instance_type: &InstanceType, offering: &Offering) -> bool {
@@ -122,12 +114,16 @@ impl Kwok {
 }
 
 impl Catalog for Kwok {
-    fn class_kind(&self) -> ApiResource {
+    fn class_kind(&self) -> Option<ApiResource> {
         self.catalog.class_kind()
     }
 
     fn instance_types(&self, class: &NodeClass) -> Result<Arc<[InstanceType]>, Invalid> {
         self.catalog.instance_types(class)
+    }
+
+    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool {
+        self.catalog.has_drifted(claim, class)
     }
 
     fn skipped(&self) -> &[Invalid] {
@@ -139,10 +135,6 @@ impl Catalog for Kwok {
 impl Provider for Kwok {
     fn name(&self) -> &'static str {
         "kwok"
-    }
-
-    fn has_drifted(&self, claim: &NodeClaim, class: &NodeClass) -> bool {
-        claim.annotation(CLASS_HASH).is_some_and(|own| class_hash(class).is_some_and(|current| own != current))
     }
 
     fn repair_policies(&self) -> &'static [RepairPolicy] {

@@ -53,6 +53,8 @@ pub struct Census {
     pub blocked: Vec<(Arc<NodeClaim>, Blocker)>,
     /// The pods on either kind that have the annotation `do-not-disrupt`.
     pub annotated: Vec<Arc<PodRecord>>,
+    /// By node, from when it may be consolidated.
+    pub quiet_from: HashMap<Name, Timestamp>,
     /// By claim, since when its node has been about to become consolidatable.
     pub unquiet_since: HashMap<Name, Timestamp>,
 }
@@ -171,6 +173,7 @@ impl Taker<'_> {
         let last_event = self.known.last_events.get(claim.name()).copied().or_else(|| quiet::on_record(&claim));
         let last_event = last_event.max(movers.iter().filter_map(|pod| pod.started).max()).unwrap_or(record.created);
         let quiet_from = quiet::consolidatable_from(pool, last_event.min(self.now));
+        self.census.quiet_from.extend(quiet_from.map(|from| (record.name.clone(), from)));
         let [is_quiet, is_nearly_quiet] =
             [self.now, after(self.now, SOON)].map(|time| quiet_from.is_some_and(|from| from <= time));
         if is_nearly_quiet && !is_quiet {
@@ -237,6 +240,6 @@ impl Taker<'_> {
 }
 
 /// If several offerings match, the lowest counts, so that no saving is overstated.
-fn price(labels: &Labels, types: &HashMap<&str, &InstanceType>) -> Option<Price> {
+pub fn price(labels: &Labels, types: &HashMap<&str, &InstanceType>) -> Option<Price> {
     types.get(&**labels.type_name()?)?.offerings_of(labels).map(|offering| offering.price).min()
 }

@@ -2,8 +2,8 @@
 
 use super::{Blocker, Taker};
 use crate::api::custom::{NodeClaim, NodePool};
-use crate::controllers::node_claim::offers;
 use crate::controllers::support::claims;
+use crate::controllers::support::offers;
 use crate::model::{Name, Node, NodeStage, Pool, Resources};
 
 impl Taker<'_> {

@@ -1,0 +1,78 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "joiner.name" . }}
+  namespace: {{ .Release.Namespace }}
+---
+{{ include "joiner.boundRole" (dict "root" . "kind" "ClusterRole" "suffix" "") }}
+rules:
+  # What plans are made from.
+  - apiGroups: [""]
+    resources: [pods, nodes, namespaces, limitranges, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools, nodeoverlays]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.cluster.x-k8s.io]
+    resources: [clusterapinodeclasses]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.kwok.sh]
+    resources: [kwoknodeclasses]
+    verbs: [list, watch]
+{{- if not .Values.shadow }}
+  # The custom resources.
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [patch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims/status, nodepools/status, nodeoverlays/status]
+    verbs: [patch]
+  - apiGroups: [karpenter.cluster.x-k8s.io]
+    resources: [clusterapinodeclasses, clusterapinodeclasses/status]
+    verbs: [patch]
+  - apiGroups: [karpenter.kwok.sh]
+    resources: [kwoknodeclasses, kwoknodeclasses/status]
+    verbs: [patch]
+  # Needed to set blockOwnerDeletion where the OwnerReferencesPermissionEnforcement plugin is on.
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims/finalizers, nodepools/finalizers]
+    verbs: [update]
+  # Registration, steering, drains and surges.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+---
+{{ include "joiner.boundRole" (dict "root" . "kind" "Role" "suffix" "-leader-election" "namespace" (.Values.leaderElection.namespace | default .Release.Namespace)) }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ .Values.leaderElection.name }}]
+    verbs: [get, update]
+{{- end }}

@@ -1,0 +1,57 @@
+//! One fault at a time, where its moment matters.
+
+use rustix::process::Signal;
+
+use super::*;
+
+#[test]
+fn a_leader_that_wakes_after_losing_its_lease_writes_nothing() {
+    let cluster = Cluster::start();
+    let proxy = Proxy::start(&cluster, "operator");
+    let mut frozen = cluster.joiner_as("operator-proxied", &catalog(), &[]);
+    cluster.create_all([&class(), &pool("default"), &deployment("web", 3, "2")]);
+    cluster.until_running("web", 3);
+    frozen.process.signal(Signal::STOP);
+    cluster.joiner_with(&catalog(), &[]).until_logged("became the leader");
+
+    // Its heartbeats are overdue, and it finds work waiting.
+    cluster.create(&claim("new"));
+    let before = proxy.writes().len();
+    frozen.process.signal(Signal::CONT);
+    assert_eq!(frozen.process.wait().code(), Some(1));
+    assert_eq!(proxy.writes()[before..], [""; 0]);
+}
+
+#[test]
+fn an_idle_cluster_gets_no_writes_but_the_lease_and_heartbeats() {
+    let cluster = Cluster::start();
+    let proxy = Proxy::start(&cluster, "operator");
+    cluster.create_all([&class(), &pool("default").with(consolidating(json!([]))), &pod("web", "2")]);
+    let joiner = cluster.joiner_as("operator-proxied", &catalog(), &[]);
+    cluster.until_running("web", 1);
+    cluster.until_event("kwok-", "Unconsolidatable", "");
+    let after_decisions = |more: f64| {
+        let decisions = || joiner.metric("karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count");
+        let goal = decisions() + more;
+        wait_until("further decisions", || decisions() >= goal);
+        proxy.writes()
+    };
+    let settled = after_decisions(1.0).len();
+    let (leases, others): (Vec<String>, Vec<String>) =
+        after_decisions(2.0).drain(settled..).partition(|write| write.contains("/leases/"));
+    assert!(others.is_empty() && leases.iter().any(|write| write.contains("kube-node-lease")), "{others:?}");
+}
+
+#[test]
+fn a_claim_stays_until_its_node_is_gone() {
+    let cluster = Cluster::start();
+    let _joiner = cluster.joiner(&[]);
+    cluster.create_all([&class(), &claim("held")]);
+    let node = cluster.node_of(&claim("held"));
+    cluster.patch(&node, json!({"metadata": {"finalizers": ["karpenter.sh/termination", "example.com/hold"]}}));
+    cluster.delete(&claim("held"));
+    cluster.until(&claim("held"), "terminating", |claim| is(claim, "InstanceTerminating"));
+    assert_eq!(cluster.get(&node)["metadata"]["finalizers"], json!(["example.com/hold"]));
+    cluster.patch(&node, json!({"metadata": {"finalizers": null}}));
+    cluster.until_gone(&claim("held"));
+}

@@ -1,0 +1,94 @@
+//! The image, as the Deployment that is shipped, on real kubelets.
+
+use super::*;
+
+/// The Dockerfile's last stage, around the binary under test.
+fn build_image(cluster: &Cluster) {
+    let file = |name: &str| cluster.file(name).display().to_string();
+    output(Command::new(in_project("hack/image-root.sh")).arg(binary()).arg(file("build/image")));
+    let buildah = |arguments: &[&str]| {
+        output(
+            Command::new("buildah")
+                .args(["--storage-driver=vfs", "--root", &file("storage"), "--runroot", &file("run")])
+                .args(arguments),
+        )
+    };
+    let stage = format!("build={}", file("build"));
+    buildah(&[
+        "build",
+        "--pull=never",
+        "--build-context",
+        &stage,
+        "--tag",
+        "joiner",
+        "--file",
+        "Dockerfile",
+        &file("build"),
+    ]);
+    let archive =
+        format!("docker-archive:{}:docker.io/library/joiner:{}", file("joiner.image.tar"), env!("CARGO_PKG_VERSION"));
+    buildah(&["push", "joiner", &archive]);
+}
+
+#[test]
+fn the_image_runs_as_the_shipped_deployment_with_in_cluster_credentials() {
+    let lacks_buildah = Command::new("buildah").arg("--version").output().is_err();
+    if let Some(why) = why_impossible().or(lacks_buildah.then(|| "buildah is not installed".to_owned())) {
+        return eprintln!("skipped, since this host cannot run it: {why}");
+    }
+    let cluster = Cluster::own_with(&[]);
+    build_image(&cluster);
+    let suffix: u32 = rand::random();
+    let _machines = ["one", "two"].map(|name| {
+        RealMachine::start(
+            &format!("{name}-{suffix}"),
+            &format!("test://{name}"),
+            "CriticalAddonsOnly:NoSchedule",
+            cluster.address,
+            &cluster.file(""),
+        )
+    });
+    wait_until("the kubelets", || {
+        cluster
+            .list("Node")
+            .iter()
+            .filter(|node| is(node, "Ready") && items(&node["spec"]["taints"]).len() == 1)
+            .count()
+            == 2
+    });
+    cluster.patch(
+        &object("Namespace", "kube-system"),
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
+    );
+    let apply = |arguments: [&str; 2]| {
+        output(
+            tool("kubectl")
+                .env_clear()
+                .env("HOME", cluster.file(""))
+                .env("KUBECONFIG", cluster.file("admin.kubeconfig"))
+                .arg("apply")
+                .args(arguments),
+        )
+    };
+    apply(["-k", "config/base"]);
+    cluster.until(&object("Deployment", "kube-system/joiner"), "ready", |deployment| {
+        deployment["status"]["readyReplicas"] == 2
+    });
+    let replicas = cluster.list("Pod");
+    assert_ne!(replicas[0]["spec"]["nodeName"], replicas[1]["spec"]["nodeName"]);
+    // The context's namespace is Joiner's.
+    apply(["--namespace=default", "--filename=config/samples"]);
+    cluster.until_running("web", 8);
+
+    let holder = || {
+        text(&cluster.get(&object("Lease", "kube-system/karpenter-leader-election"))["spec"]["holderIdentity"])
+            .to_owned()
+    };
+    let leader = wait_for("a leader", || replicas.iter().find(|pod| holder().starts_with(name(pod))));
+    cluster.delete(leader);
+    cluster.until_gone(leader);
+    cluster.patch(&deployment("web", 0, ""), json!({"spec": {"replicas": 12}}));
+    cluster.until_running("web", 12);
+    let restarts = |pod: &Value| pod["status"]["containerStatuses"][0]["restartCount"].as_u64().unwrap_or(0);
+    assert_eq!(cluster.list("Pod").iter().map(restarts).sum::<u64>(), 0);
+}

@@ -1,0 +1,130 @@
+//! What is shipped under `config`, and the image.
+
+mod image;
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use crate::harness::*;
+
+#[track_caller]
+fn output(command: &mut Command) -> String {
+    let output = command.current_dir(in_project("")).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn sorted(yaml: &str) -> Vec<Value> {
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    objects.sort_by_key(path_of);
+    objects
+}
+
+fn kustomized(folder: &str) -> Vec<Value> {
+    sorted(&output(tool("kubectl").args(["kustomize", &format!("config/{folder}")])))
+}
+
+fn charted(release: &str, values: &str) -> Vec<Value> {
+    sorted(&output(tool("helm").args([
+        "template",
+        release,
+        "config/chart",
+        "--namespace",
+        "kube-system",
+        "--set",
+        values,
+    ])))
+}
+
+#[test]
+fn the_chart_and_the_kustomize_folders_agree() {
+    assert_eq!(kustomized("base"), charted("joiner", "shadow=false"), "run hack/render-config.sh");
+    assert_eq!(kustomized("shadow"), charted("joiner-shadow", "shadow=true"));
+    let mut monitored =
+        charted("joiner", "monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true");
+    let base = kustomized("base");
+    monitored.retain(|object| !base.contains(object));
+    assert_eq!((monitored.len(), monitored), (3, kustomized("monitoring")));
+    assert_eq!(read_manifests(&in_project("config/chart/Chart.yaml"))[0]["appVersion"], env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn no_role_reads_secrets_and_the_shadows_cannot_write() {
+    let granted = |objects: Vec<Value>, field: &str| -> BTreeSet<String> {
+        objects
+            .iter()
+            .flat_map(|role| items(&role["rules"]))
+            .flat_map(|rule| items(&rule[field]))
+            .map(|each| text(each).to_owned())
+            .collect()
+    };
+    assert_eq!(Vec::from_iter(granted(kustomized("shadow"), "verbs")), ["get", "list", "watch"]);
+    let resources = granted(charted("joiner", "providers.clusterApi=false,providers.kwok=false"), "resources");
+    assert!(
+        resources.contains("pods")
+            && ["secrets", "configmaps", "*", "pods/exec", "pods/binding", "nodes/status"]
+                .iter()
+                .all(|each| !resources.contains(*each))
+    );
+}
+
+#[test]
+fn helm_installs_under_the_restricted_profile_and_its_pods_get_no_node_of_a_pool() {
+    let cluster = Cluster::own();
+    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    cluster.create_all([&object("Namespace", "strict").with(restricted), &class(), &pool("default")]);
+    let helm = |arguments: &[&str]| {
+        let mut helm = tool("helm");
+        output(
+            helm.env_clear()
+                .env("HOME", cluster.file(""))
+                .env("KUBECONFIG", cluster.file("admin.kubeconfig"))
+                .args(arguments)
+                .args(["--namespace", "strict"]),
+        )
+    };
+    helm(&[
+        "install",
+        "own",
+        "config/chart",
+        "--set",
+        "settings.FEATURE_GATES=NodeRepair=true,settings.METRICS_PORT=9000",
+    ]);
+    cluster.until_refused(2);
+    Plan(cluster.ask(&[], &["plan"])).assert_leaves(2, "it needs the label karpenter.sh/nodepool to be absent");
+    helm(&["uninstall", "own"]);
+    assert_eq!(cluster.list("NodePool").len(), 1);
+}
+
+#[test]
+fn the_alerts_and_the_dashboard_name_only_metrics_that_joiner_has() {
+    let cluster = Cluster::start();
+    let engine = Server::start(async { axum::Router::new().fallback(async || "{}") });
+    let joiner = cluster.joiner_with(&catalog(), &["--policy-engine-url", &format!("http://{}", engine.address)]);
+    let limited = pool("default").with(consolidating(json!([]))).with(json!({"spec": {"limits": {"cpu": "9"}}}));
+    cluster.create_all([&class().with(annotated("joiner.sh/kwok-sold-out", "small")), &limited, &pod("web", "1")]);
+    cluster.until_running("web", 1);
+    let shadow = cluster.joiner_as("shadow", &catalog(), &["--shadow"]);
+
+    let shipped = ["alerts.yaml", "dashboard.json"]
+        .map(|file| std::fs::read_to_string(in_project("config/chart/files").join(file)).unwrap())
+        .concat();
+    let words = shipped.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let mut unseen: BTreeSet<&str> = words
+        .filter(|word| ["karpenter_", "joiner_", "operator_", "leader_"].iter().any(|stem| word.starts_with(stem)))
+        .collect();
+    assert!(unseen.len() > 15);
+    let mut look = || {
+        let body = joiner.fetch("/metrics").1 + &shadow.fetch("/metrics").1;
+        unseen.retain(|name| !body.contains(&format!("\n{name}{{")));
+        println!("{unseen:?}");
+        unseen.is_empty()
+    };
+    look();
+    cluster.patch(
+        &cluster.list("NodeClaim")[0],
+        json!({"metadata": {"finalizers": ["karpenter.sh/termination", "example.com/hold"]}}),
+    );
+    cluster.delete(&pod("web", "1"));
+    wait_until("every metric to appear", look);
+}

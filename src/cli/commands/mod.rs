@@ -1,0 +1,12 @@
+//! One file for each subcommand. Scripts read their JSON: fields may be added, but none may change.
+
+pub mod completions;
+pub mod crds;
+pub mod explain_node;
+pub mod explain_pod;
+pub mod fit;
+pub mod plan;
+pub mod savings;
+mod shared;
+pub mod snapshot;
+pub mod status;

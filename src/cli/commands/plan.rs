@@ -1,0 +1,228 @@
+//! `joiner plan`: the operator's next decision, and what edits to pools would do.
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::shared::{self, Kept, MOVE_COLUMNS, NewNode, ProjectedMove};
+use crate::cli::Globals;
+use crate::cli::input::Inputs;
+use crate::cli::output::{Page, Progress, bar, count, money};
+use crate::controllers::preview::{Drift, Preview, Purchase, Scope, total_price};
+use crate::controllers::survey::Survey;
+use crate::model::{Name, Pod};
+use crate::planner::Target;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    price_per_hour: f64,
+    lower_bound_per_hour: f64,
+    solve_seconds: f64,
+    node_claims: Vec<NewNode>,
+    /// In an order in which the scheduler accepts them.
+    placements: Vec<Placement>,
+    unschedulable: Vec<Left>,
+    disruption: Disruption,
+    /// Only if a pool or a class is edited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drift: Option<DriftReport>,
+}
+
+#[derive(Serialize)]
+struct Placement {
+    pod: String,
+    #[serde(flatten)]
+    place: Place,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Place {
+    Node(Name),
+    /// An index into `nodeClaims`.
+    NodeClaim(usize),
+}
+
+impl Placement {
+    fn new(pod: &Pod, target: &Target) -> Self {
+        let place = match target {
+            Target::Existing(node) => Place::Node(node.clone()),
+            Target::New(index) => Place::NodeClaim(*index),
+        };
+        Self { pod: pod.key.to_string(), place }
+    }
+}
+
+#[derive(Serialize)]
+struct Left {
+    pod: String,
+    reason: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Disruption {
+    solve_seconds: f64,
+    moves: Vec<Move>,
+    kept: Vec<Kept>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Move {
+    reason: &'static str,
+    nodes: Vec<Name>,
+    node_claims: Vec<NewNode>,
+    placements: Vec<Placement>,
+    saving_per_hour: Option<f64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct DriftReport {
+    nodes: Vec<Drifted>,
+    price_before_per_hour: f64,
+    price_after_per_hour: f64,
+    moves: Vec<ProjectedMove>,
+    /// Those that cannot be replaced.
+    kept: Vec<Kept>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Drifted {
+    node: Name,
+    node_pool: Name,
+    reason: String,
+    message: String,
+}
+
+pub fn run(inputs: &Inputs, globals: &Globals) -> anyhow::Result<ExitCode> {
+    let loaded = inputs.load(globals)?;
+    loaded.report(|preview| Ok(report(preview, loaded.drift.as_deref(), &loaded.progress)), for_people)
+}
+
+fn report(preview: Preview<'_>, drift: Option<&[Drift]>, progress: &Progress) -> Report {
+    let mut survey = preview.survey();
+    progress.say(format_args!("Planning for {}", count(survey.pods.len(), "pod")));
+    let Purchase { plan, consents, took } = preview.plan(&mut survey.snapshot);
+    let left = plan
+        .unschedulable
+        .iter()
+        .map(|left| Left { pod: left.pod.key.to_string(), reason: survey.reason(&left.obstacle) });
+    let excused =
+        survey.excused.iter().map(|(pod, excuse)| Left { pod: pod.key().to_string(), reason: excuse.to_string() });
+    let mut node_claims = plan.launches.iter().map(NewNode::from).collect_vec();
+    node_claims.iter_mut().zip(consents).for_each(|(node, consent)| node.annotations = consent.annotations);
+    progress.say("Deciding what to remove");
+    Report {
+        price_per_hour: plan.price().as_f64(),
+        lower_bound_per_hour: plan.lower_bound.as_f64(),
+        solve_seconds: took.as_secs_f64(),
+        node_claims,
+        placements: plan.placements.iter().map(|placement| Placement::new(&placement.pod, &placement.target)).collect(),
+        unschedulable: left.chain(excused).collect(),
+        disruption: disruption(preview, survey),
+        drift: drift.map(|drift| drift_report(preview, drift, progress)),
+    }
+}
+
+fn disruption(preview: Preview<'_>, mut survey: Survey) -> Disruption {
+    let start = Instant::now();
+    let mut census = preview.census(&mut survey);
+    let decision = preview.decide(&mut survey.snapshot, &mut census);
+    let solve_seconds = start.elapsed().as_secs_f64();
+    let mut transfers = decision.transfers.iter().into_group_map_by(|transfer| transfer.part_of);
+    let moves = decision.moves.iter().enumerate().map(|(index, planned)| Move {
+        reason: planned.reason.as_str(),
+        nodes: planned.sources.clone(),
+        node_claims: planned.launches.iter().map(NewNode::from).collect(),
+        placements: transfers.remove(&index).into_iter().flatten().map(|t| Placement::new(&t.pod, &t.target)).collect(),
+        saving_per_hour: planned.saving.map(shared::tidy),
+    });
+    Disruption { solve_seconds, moves: moves.collect(), kept: Kept::all(preview.kept(&census, &decision)) }
+}
+
+fn drift_report(preview: Preview<'_>, drift: &[Drift], progress: &Progress) -> DriftReport {
+    let mut projection =
+        preview.project(Scope::Drift, &|moves| progress.say(format_args!("Replacing nodes: {moves} moves so far")));
+    projection.kept.retain(|(node, _)| drift.iter().any(|each| each.node == *node));
+    let drifted = |each: &Drift| Drifted {
+        node: each.node.clone(),
+        node_pool: each.pool.clone(),
+        reason: each.reason.clone(),
+        message: each.message.clone(),
+    };
+    DriftReport {
+        nodes: drift.iter().map(drifted).collect(),
+        price_before_per_hour: total_price(&projection.before),
+        price_after_per_hour: total_price(&projection.after),
+        moves: projection.steps.iter().map(Into::into).collect(),
+        kept: Kept::all(projection.kept),
+    }
+}
+
+fn for_people(report: &Report, page: &mut Page) {
+    let kinds = report
+        .node_claims
+        .iter()
+        .into_group_map_by(|node| (&node.node_pool, &node.instance_type, &node.zone, &node.capacity_type));
+    let rows = kinds.into_iter().sorted_by_key(|(kind, _)| *kind).map(
+        |((pool, instance_type, zone, capacity_type), nodes)| {
+            let mean = |share: fn(&NewNode) -> Option<f64>| {
+                nodes.iter().map(|node| share(node)).sum::<Option<f64>>().map(|sum| sum / nodes.len() as f64)
+            };
+            [
+                pool.to_string(),
+                instance_type.to_string(),
+                zone.clone(),
+                capacity_type.clone(),
+                nodes.len().to_string(),
+                nodes.iter().map(|node| node.pods.len()).sum::<usize>().to_string(),
+                bar(mean(|node| node.utilization.cpu)),
+                bar(mean(|node| node.utilization.memory)),
+                money(Some(nodes.iter().map(|node| node.price_per_hour).sum())),
+            ]
+        },
+    );
+    page.table(["NODEPOOL", "TYPE", "ZONE", "CAPACITY", "NODES", "PODS", "CPU", "MEMORY", "PRICE/H"], rows);
+    let on_existing = report.placements.iter().filter(|placement| matches!(placement.place, Place::Node(_))).count();
+    page.line(format_args!(
+        "New nodes: {}, at {:.4} an hour (lower bound {:.4}).",
+        report.node_claims.len(),
+        report.price_per_hour,
+        report.lower_bound_per_hour
+    ));
+    page.line(format_args!(
+        "Pods: {} on new nodes, {on_existing} on existing nodes, {} left waiting.",
+        report.placements.len() - on_existing,
+        report.unschedulable.len()
+    ));
+    shared::by_reason(page, report.unschedulable.iter().map(|left| (&*left.pod, &*left.reason)));
+
+    if let Some(drift) = &report.drift {
+        page.heading(format_args!("The edits drift {}.", count(drift.nodes.len(), "node")));
+        shared::by_reason(page, drift.nodes.iter().map(|each| (&*each.node, &*each.message)));
+        let (before, after) = (drift.price_before_per_hour, drift.price_after_per_hour);
+        if !drift.moves.is_empty() {
+            let evictions = count(drift.moves.iter().map(|each| each.evictions).sum(), "pod");
+            page.line(format_args!("Replacing them evicts {evictions}, and takes the fleet from {before:.4} to {after:.4} an hour ({:+.4}).", after - before));
+        }
+        if !drift.kept.is_empty() {
+            page.line("These cannot be replaced:");
+            shared::by_reason(page, drift.kept.iter().map(|kept| (&*kept.node, &*kept.reason)));
+        }
+    }
+    let moves = &report.disruption.moves;
+    let row = |each: &Move| {
+        shared::move_row(each.reason, &each.nodes, each.node_claims.iter(), each.placements.len(), each.saving_per_hour)
+    };
+    if !moves.is_empty() {
+        page.heading("The next moves");
+    }
+    page.table(MOVE_COLUMNS, moves.iter().take(shared::MOST_ROWS).map(row));
+    shared::rest(page, moves.len(), "move");
+}

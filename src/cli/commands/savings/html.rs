@@ -1,0 +1,76 @@
+//! The report as one page. The template escapes every value, and the page may load and run nothing.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{HOURS_A_MONTH, Report, charts};
+use crate::cli::output::printable;
+
+const MOST_ROWS: usize = 500;
+
+pub fn page(report: &Report) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "Joiner: savings" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body { (summary(report)) (details(report)) }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map_or("none".to_owned(), |share| format!("{:.0}%", share * 100.0))
+}
+
+fn summary(report: &Report) -> Markup {
+    html! {
+        h1 { (report.headline()) }
+        p.note { "As of " (report.time) ". Prices are in the catalog's currency, and a month has 730 hours." }
+        @for caveat in report.caveats() { p.caveat { (printable(caveat)) } }
+        div.cards {
+            @for ((name, fleet), class) in report.fleets().into_iter().zip(charts::CLASSES) {
+                div.card.(class) {
+                    h2 { (name) }
+                    p.price { (fleet.totals.price()) small { " an hour" } }
+                    p { (format!("{:.0}", fleet.totals.price_per_hour * HOURS_A_MONTH)) " a month, " (fleet.totals.node_count) " nodes" }
+                    p { (percent(fleet.totals.utilization.cpu)) " of CPU and " (percent(fleet.totals.utilization.memory)) " of memory requested" }
+                }
+            }
+        }
+        h2 { "What is paid for, and what is used" }
+        p.note { "Each column is a node. Its width is its price, and it is filled as far as its CPU or its memory is requested, whichever is more." }
+        (charts::nodes(report))
+        h2 { "Price an hour by instance type" }
+        (charts::types(report))
+    }
+}
+
+fn details(report: &Report) -> Markup {
+    let more = |all: usize| html! { @if all > MOST_ROWS { p.note { "The JSON output also has the other " (all - MOST_ROWS) "." } } };
+    html! {
+        @if !report.moves.is_empty() {
+            h2 { "Moves, the most valuable first" }
+            table {
+                tr { th { "Reason" } th { "Removes" } th { "Buys" } th.number { "Evictions" } th.number { "Saves an hour" } }
+                @for each in report.best_moves().take(MOST_ROWS) {
+                    tr { @for (column, cell) in each.row().iter().enumerate() { td.number[column > 2] { (printable(cell)) } } }
+                }
+            }
+            (more(report.moves.len()))
+        }
+        @if !report.kept.is_empty() {
+            h2 { "Why the others stay" }
+            table {
+                tr { th { "Node" } th { "Reason" } }
+                @for kept in report.kept.iter().take(MOST_ROWS) { tr { td { (printable(&kept.node)) } td { (printable(&kept.reason)) } } }
+            }
+            (more(report.kept.len()))
+        }
+    }
+}

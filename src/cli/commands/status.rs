@@ -1,0 +1,202 @@
+//! `joiner status`.
+
+use std::process::ExitCode;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::shared::{self, FleetNode, MOST_ROWS, Totals, some_of};
+use crate::api::custom::{NodeClaim, NodePool, conditions};
+use crate::api::{ResourceList, names};
+use crate::cli::Globals;
+use crate::cli::input::Inputs;
+use crate::cli::output::{Page, bar, count, money};
+use crate::controllers::PoolProblem;
+use crate::controllers::preview::{NodeView, Preview};
+use crate::model::Name;
+use crate::state::{Field, State};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// List every node, and not only the dearest
+    #[arg(long)]
+    all_nodes: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    /// Of the nodes that have a claim.
+    #[serde(flatten)]
+    totals: Totals,
+    waiting_pods: usize,
+    node_pools: Vec<PoolStatus>,
+    /// The dearest first.
+    nodes: Vec<FleetNode>,
+    under_way: Vec<Activity>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PoolStatus {
+    name: Name,
+    /// Why it cannot launch nodes.
+    problem: Option<String>,
+    #[serde(flatten)]
+    totals: Totals,
+    limits: ResourceList,
+    /// The largest share of a limit that is used.
+    limit_used: Option<f64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Activity {
+    node_claim: Name,
+    node: Option<Name>,
+    /// `Launching`, `Moving` or `Deleting`.
+    phase: &'static str,
+    /// Of a move.
+    reason: Option<String>,
+    since: Timestamp,
+    replacements: Vec<Name>,
+    waits_for: Option<String>,
+}
+
+pub fn run(options: &Options, globals: &Globals) -> anyhow::Result<ExitCode> {
+    options
+        .inputs
+        .load(globals)?
+        .report(|preview| Ok(report(preview)), |report, page| for_people(report, options.all_nodes, page))
+}
+
+fn report(preview: Preview<'_>) -> Report {
+    let (survey, state) = (preview.survey(), preview.state);
+    let fleet = preview.fleet(&survey);
+    let pool = |pool: &NodePool| {
+        let problem = survey
+            .unusable_pools
+            .iter()
+            .find(|(name, problem)| **name == *pool.name() && !matches!(problem, PoolProblem::Static));
+        let (limits, used) = (pool.spec.limits.parse("").unwrap_or_default(), preview.usage(pool));
+        let shares = limits
+            .iter()
+            .map(|(name, limit)| if limit.is_positive() { used.get(name).as_f64() / limit.as_f64() } else { 1.0 });
+        PoolStatus {
+            name: pool.name().into(),
+            problem: problem.map(|(_, problem)| problem.to_string()),
+            totals: Totals::of(fleet.iter().filter(|node| node.pool().is_some_and(|own| **own == *pool.name()))),
+            limits: pool.spec.limits.clone(),
+            limit_used: shares.reduce(f64::max).map(shared::tidy),
+        }
+    };
+    let by_price = |node: &&NodeView| (std::cmp::Reverse(node.price), node.name.clone());
+    let claims = state.claims.all();
+    let replaced = claims.iter().flat_map(|claim| {
+        claim
+            .annotation(names::REPLACES)
+            .into_iter()
+            .flat_map(|old| old.split(','))
+            .map(|old| (old, Name::from(claim.name())))
+    });
+    let mut replacements = replaced.into_group_map();
+    Report {
+        totals: Totals::of(fleet.iter().filter(|node| node.claim.is_some())),
+        waiting_pods: state.pods.keys_by(&Field::Waiting).len(),
+        node_pools: state.pools.all().iter().map(|each| pool(each)).collect(),
+        nodes: fleet.iter().sorted_by_key(by_price).map(Into::into).collect(),
+        under_way: claims
+            .iter()
+            .filter_map(|claim| activity(state, claim, replacements.remove(claim.name()).unwrap_or_default()))
+            .collect(),
+    }
+}
+
+fn activity(state: &State, claim: &NodeClaim, replacements: Vec<Name>) -> Option<Activity> {
+    let condition = |kind: &str| claim.status.as_ref()?.conditions.get(kind);
+    let (node, moving) = (state.node_of(claim).ok(), condition(conditions::DISRUPTION_REASON));
+    let unmet = |kinds: &[&str]| kinds.iter().filter(|kind| !claim.is(kind)).find_map(|kind| condition(kind));
+    let (phase, since, obstacle) = match (&claim.metadata.deletion_timestamp, moving) {
+        (Some(deleted), _) => ("Deleting", deleted.0, unmet(&[conditions::DRAINED, conditions::VOLUMES_DETACHED])),
+        (None, Some(moving)) => ("Moving", moving.last_transition_time, condition(conditions::DISRUPTION_BLOCKED)),
+        _ if node.as_ref().is_some_and(|node| node.is_initialized()) || claim.is(conditions::INITIALIZED) => {
+            return None;
+        }
+        _ => (
+            "Launching",
+            claim.created(),
+            unmet(&[conditions::LAUNCHED, conditions::REGISTERED, conditions::INITIALIZED]),
+        ),
+    };
+    Some(Activity {
+        node_claim: claim.name().into(),
+        node: node.map(|node| node.name.clone()),
+        phase,
+        reason: moving.map(|moving| moving.reason.clone()),
+        since,
+        replacements,
+        waits_for: obstacle.map(|condition| condition.message.clone()),
+    })
+}
+
+fn for_people(report: &Report, all_nodes: bool, page: &mut Page) {
+    let row = |PoolStatus { name, totals, limit_used, .. }: &PoolStatus| {
+        [
+            name.to_string(),
+            totals.node_count.to_string(),
+            totals.pods.to_string(),
+            bar(totals.utilization.cpu),
+            bar(totals.utilization.memory),
+            bar(*limit_used),
+            totals.price(),
+        ]
+    };
+    page.table(["NODEPOOL", "NODES", "PODS", "CPU", "MEMORY", "LIMIT", "PRICE/H"], report.node_pools.iter().map(row));
+    let row = |node: &FleetNode| {
+        [
+            node.name.to_string(),
+            node.node_pool.as_deref().unwrap_or("-").to_owned(),
+            node.instance_type.clone(),
+            node.pods.to_string(),
+            bar(node.utilization.cpu),
+            bar(node.utilization.memory),
+            money(node.price_per_hour),
+        ]
+    };
+    let shown = if all_nodes { usize::MAX } else { MOST_ROWS };
+    page.table(
+        ["NODE", "NODEPOOL", "TYPE", "PODS", "CPU", "MEMORY", "PRICE/H"],
+        report.nodes.iter().take(shown).map(row),
+    );
+    if report.nodes.len() > shown {
+        page.line(format_args!("--all-nodes also lists the other {}.", count(report.nodes.len() - shown, "node")));
+    }
+    let row = |each: &Activity| {
+        [
+            each.node_claim.to_string(),
+            [Some(each.phase), each.reason.as_deref()].into_iter().flatten().join(": "),
+            format!("{:.0}", each.since),
+            some_of(&each.replacements),
+            each.waits_for.clone().unwrap_or_default(),
+        ]
+    };
+    page.table(
+        ["NODECLAIM", "UNDER WAY", "SINCE", "REPLACEMENTS", "WAITS FOR"],
+        report.under_way.iter().take(MOST_ROWS).map(row),
+    );
+    shared::rest(page, report.under_way.len(), "NodeClaim");
+    let totals = &report.totals;
+    page.heading(format_args!(
+        "Nodes with a NodeClaim: {}, at {} an hour. Pods waiting: {}. Under way: {}.",
+        totals.node_count,
+        totals.price(),
+        report.waiting_pods,
+        report.under_way.len()
+    ));
+    for (name, problem) in report.node_pools.iter().filter_map(|pool| Some((&pool.name, pool.problem.as_ref()?))) {
+        page.bad(format_args!("The NodePool {name} cannot launch nodes: {problem}"));
+    }
+}

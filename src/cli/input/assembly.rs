@@ -1,0 +1,138 @@
+//! Puts documents into a state, and says what is wrong with those that cannot be used.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use kube::runtime::watcher::Event;
+use serde_json::json;
+
+use super::documents::{Document, Origin};
+use super::workloads;
+use crate::api::custom::{NodeClaim, NodeClassRef, NodeOverlay, NodePool};
+use crate::api::{Invalid, Raw, from_json};
+use crate::controllers::inventory::Inventory;
+use crate::controllers::preview::Edits;
+use crate::controllers::survey::daemons;
+use crate::controllers::{ClassProblem, PoolProblem, overlays, usable_pool};
+use crate::model::ObjectKey;
+use crate::state::{Feed, State};
+
+pub struct Assembly<'a> {
+    state: &'a State,
+    current: Vec<&'a Document>,
+    /// The first version of each object that a later one replaces.
+    replaced: Vec<&'a Document>,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Assembly<'a> {
+    /// As with `kubectl apply`, a later object replaces an earlier one of the same name.
+    pub fn new(state: &'a State, documents: &'a [Document]) -> Result<Self, Invalid> {
+        let mut versions: IndexMap<_, Vec<&Document>> = IndexMap::new();
+        documents.iter().for_each(|each| versions.entry((each.group(), &each.kind, &each.key)).or_default().push(each));
+        let current = versions.values().filter_map(|all| all.last().copied()).collect_vec();
+        let replaced = versions.values().filter(|all| all.len() > 1).map(|all| all[0]).collect();
+        let namespaces: BTreeSet<_> = current.iter().map(|document| &document.key.namespace).collect();
+        for namespace in namespaces.into_iter().filter(|name| !name.is_empty()) {
+            state.namespaces.handle(Event::Apply(from_json(&json!({"metadata": {"name": namespace}}).to_string())?));
+        }
+        let mut assembly = Self { state, current, replaced, errors: Vec::new(), warnings: Vec::new() };
+        for document in assembly.current.clone() {
+            match workloads::is_template(document) {
+                false => store(state, document).err().into_iter().for_each(|invalid| assembly.blame(document, invalid)),
+                // What is wrong with it is reported when its pods are made.
+                true if document.kind == "Deployment" => drop(store(state, document)),
+                true => {}
+            }
+        }
+        workloads::add_pods(state, &assembly.current, &assembly.replaced, &mut assembly.errors);
+        Ok(assembly)
+    }
+
+    fn blame(&mut self, document: &Document, problem: impl Display) {
+        let list = if document.origin == Origin::File { &mut self.errors } else { &mut self.warnings };
+        list.push(document.error(problem));
+    }
+
+    fn blame_named(&mut self, kind: &str, key: &ObjectKey, problem: impl Display) {
+        if let Some(document) =
+            self.current.iter().copied().find(|document| document.kind == kind && document.key == *key)
+        {
+            self.blame(document, problem);
+        }
+    }
+
+    /// Finds the faults that show only beside other objects and the catalogs.
+    pub fn check(&mut self, inventory: &Inventory) {
+        for pool in self.state.pools.all() {
+            let problem = match usable_pool(self.state, inventory, &pool) {
+                Err(foreign @ PoolProblem::Class(ClassProblem::Foreign(_))) => {
+                    Some(format!("{foreign}; name its machines with --price-list"))
+                }
+                Err(problem @ (PoolProblem::Invalid(_) | PoolProblem::Class(_))) => Some(problem.to_string()),
+                _ => None,
+            };
+            let problems = problem.into_iter().chain(pool.disruption_rules().err().map(|invalid| invalid.to_string()));
+            problems.for_each(|problem| self.blame_named("NodePool", &ObjectKey::global(pool.name()), problem));
+        }
+        for (name, rejection) in
+            overlays::ruling(self.state, inventory).rejected.iter().sorted_by_key(|(name, _)| *name)
+        {
+            self.blame_named("NodeOverlay", &ObjectKey::global(name.clone()), rejection);
+        }
+        daemons(self.state).1.iter().for_each(|(key, problem)| self.blame_named("DaemonSet", key, problem));
+    }
+
+    /// `None` unless a pool or a class is replaced, and there are claims that could drift.
+    pub fn edits(&self) -> Option<Edits> {
+        let pools = self
+            .replaced
+            .iter()
+            .filter(|old| old.kind == "NodePool")
+            .filter_map(|old| from_json(&old.body.to_string()).ok());
+        let class = |old: &&Document| NodeClassRef {
+            group: old.group().to_owned(),
+            kind: old.kind.clone(),
+            name: old.key.name.to_string(),
+        };
+        let classes = self.replaced.iter().map(class).filter(|class| self.state.class_store(class).is_some());
+        let edits = Edits { pools: pools.collect(), classes: classes.collect() };
+        Some(edits).filter(|edits| edits.pools.len() + edits.classes.len() > 0 && !self.state.claims.all().is_empty())
+    }
+}
+
+/// Kinds that have no say in planning are passed over.
+fn store(state: &State, document: &Document) -> Result<(), Invalid> {
+    let mut feeds = state.feeds();
+    let Some(feed) =
+        feeds.find(|feed| feed.resource().kind == document.kind && feed.resource().group == document.group())
+    else {
+        return Ok(());
+    };
+    if document.group() == "karpenter.sh" && document.origin == Origin::File {
+        check_custom(document, &feed.resource().api_version)?;
+    }
+    feed.load(&from_json::<Raw>(&document.body.to_string())?)
+}
+
+/// A misspelt field would silently widen a pool, so it is refused, as `kubectl apply` refuses it.
+fn check_custom(document: &Document, api_version: &str) -> Result<(), Invalid> {
+    if document.api_version != api_version {
+        return Err(Invalid::new("apiVersion", format!("only {api_version} is served")));
+    }
+    let mut unknown = Vec::new();
+    let note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
+    // Other faults are reported when the object is decoded.
+    match document.kind.as_str() {
+        "NodePool" => drop(serde_ignored::deserialize::<_, _, NodePool>(&document.body, note)),
+        "NodeOverlay" => drop(serde_ignored::deserialize::<_, _, NodeOverlay>(&document.body, note)),
+        _ => drop(serde_ignored::deserialize::<_, _, NodeClaim>(&document.body, note)),
+    }
+    unknown
+        .iter()
+        .find(|path| path.starts_with("spec."))
+        .map_or(Ok(()), |path| Err(Invalid::new(path, "is not a known field")))
+}

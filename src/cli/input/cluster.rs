@@ -1,0 +1,82 @@
+//! Lists the kinds that the operator watches, once.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use futures::future::try_join_all;
+use kube::api::{ApiResource, ListParams};
+use kube::core::Request;
+use kube::{Client, Resource};
+use serde_json::Value;
+
+use super::documents::{Document, Origin};
+use super::reduction;
+use crate::api::Raw;
+use crate::cli::output::Progress;
+use crate::state::{Feed, State};
+
+const PAGE: u32 = 500;
+const PAGE_DEADLINE: Duration = Duration::from_secs(30);
+
+/// Only what planning needs is kept, so a plan from the cluster and one from its snapshot cannot differ.
+pub async fn list(
+    client: &Client,
+    state: &State,
+    progress: &Progress,
+    warnings: &mut Vec<String>,
+) -> anyhow::Result<Vec<Document>> {
+    let seen = Cell::new(0);
+    let count = |more: usize| {
+        seen.set(seen.get() + more);
+        progress.say(format_args!("Reading the cluster: {} objects so far", seen.get()));
+    };
+    let of_kind = async |feed: &dyn Feed| {
+        list_kind(client, feed.resource(), &count)
+            .await
+            .with_context(|| format!("cannot list {}", feed.resource().plural))
+    };
+    count(0);
+    let lists = try_join_all(state.feeds().map(of_kind)).await?;
+    let absent = state.feeds().zip(&lists).filter(|(feed, list)| list.is_none() && !feed.is_optional());
+    warnings.extend(
+        absent.map(|(feed, _)| {
+            format!("the cluster has no {} in {}", feed.resource().plural, feed.resource().api_version)
+        }),
+    );
+    Ok(lists.into_iter().flatten().flatten().collect())
+}
+
+/// `None` if the kind is not installed.
+async fn list_kind(
+    client: &Client,
+    kind: &ApiResource,
+    count: &dyn Fn(usize),
+) -> anyhow::Result<Option<Vec<Document>>> {
+    let (mut documents, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
+    loop {
+        let request = client.request::<Value>(Request::new(Raw::url_path(kind, None)).list(&params)?);
+        let mut page =
+            match tokio::time::timeout(PAGE_DEADLINE, request).await.context("the API server does not answer")? {
+                Err(kube::Error::Api(status)) if status.code == 404 && !kind.group.is_empty() => return Ok(None),
+                Err(kube::Error::Api(status)) => return Err(anyhow!(status.message)),
+                page => page?,
+            };
+        let items = page
+            .get_mut("items")
+            .and_then(Value::as_array_mut)
+            .map(std::mem::take)
+            .context("the reply is not a list")?;
+        count(items.len());
+        for mut item in items.into_iter().filter(Value::is_object) {
+            (item["apiVersion"], item["kind"]) = (kind.api_version.as_str().into(), kind.kind.as_str().into());
+            let document = Document::new("the cluster".to_owned(), Origin::Cluster, item, "", 0)
+                .map_err(|problem| anyhow!(problem))?;
+            documents.extend(reduction::reduce(document));
+        }
+        match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
+            Some(token) => params = params.continue_token(token),
+            None => return Ok(Some(documents)),
+        }
+    }
+}

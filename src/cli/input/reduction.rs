@@ -1,0 +1,143 @@
+//! Cuts an object down to what planning reads. It is a list of what stays, so a field that is new can leak nothing.
+
+use std::sync::LazyLock;
+
+use serde_json::{Map, Value, json};
+
+use super::documents::Document;
+use crate::api::label_syntax;
+
+/// In a mask, `true` keeps a field whole, an object is the mask of its fields, and these two stand for filters.
+const ANNOTATIONS: &str = "annotations";
+const CONDITIONS: &str = "conditions";
+
+const ANNOTATION_DOMAINS: [&str; 2] = ["karpenter.sh", "joiner.sh"];
+const ANNOTATION_KEYS: [&str; 7] = [
+    "kubernetes.io/config.mirror",
+    "controller.kubernetes.io/pod-deletion-cost",
+    "volume.beta.kubernetes.io/storage-class",
+    "volume.kubernetes.io/selected-node",
+    "pv.kubernetes.io/bind-completed",
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+];
+
+/// `fields` whole, and `parts` by their masks.
+fn mask(fields: &str, mut parts: Value) -> Value {
+    fields.split_whitespace().for_each(|field| parts[field] = true.into());
+    parts
+}
+
+fn whole(fields: &str) -> Value {
+    mask(fields, json!({}))
+}
+
+fn metadata() -> Value {
+    let owners = whole("apiVersion kind name uid controller");
+    let fields = "name namespace uid generation creationTimestamp deletionTimestamp labels";
+    mask(fields, json!({"annotations": ANNOTATIONS, "ownerReferences": owners}))
+}
+
+fn object(fields: &str, parts: Value) -> Value {
+    let mut object = mask(&format!("apiVersion kind {fields}"), parts);
+    object["metadata"] = metadata();
+    object
+}
+
+fn with_in_tree_disks(mut source: Value) -> Value {
+    for plugin in ["awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "cinder", "portworxVolume"] {
+        source[plugin] = whole("volumeID pdName diskURI");
+    }
+    source
+}
+
+fn volume_claim() -> Value {
+    let spec = whole("accessModes resources selector storageClassName volumeAttributesClassName volumeMode volumeName");
+    object("", json!({"spec": spec, "status": whole("phase")}))
+}
+
+fn pod() -> Value {
+    let container =
+        mask("name resources restartPolicy", json!({"ports": whole("containerPort hostPort hostIP protocol")}));
+    let volume =
+        json!({"persistentVolumeClaim": whole("claimName"), "ephemeral": {"volumeClaimTemplate": volume_claim()}});
+    let spec = mask(
+        "resources overhead nodeName nodeSelector affinity tolerations topologySpreadConstraints hostNetwork \
+         runtimeClassName priorityClassName priority schedulingGates terminationGracePeriodSeconds",
+        json!({"containers": container, "initContainers": container, "resourceClaims": whole("name"), "volumes": with_in_tree_disks(mask("name", volume))}),
+    );
+    let running = whole("name resources allocatedResources");
+    let status = json!({"conditions": CONDITIONS, "containerStatuses": running, "initContainerStatuses": running});
+    object("", json!({"spec": spec, "status": mask("phase nominatedNodeName startTime", status)}))
+}
+
+fn workload() -> Value {
+    let parts = json!({"template": pod(), "strategy": whole("type"), "volumeClaimTemplates": volume_claim()});
+    let mut spec = mask("replicas parallelism completions suspend", parts);
+    spec["jobTemplate"] = json!({"spec": spec});
+    object("", json!({"spec": spec, "status": mask("replicas updatedReplicas", json!({"conditions": CONDITIONS}))}))
+}
+
+/// By kind, after its group.
+static MASKS: LazyLock<Value> = LazyLock::new(|| {
+    let volume = mask(
+        "accessModes capacity nodeAffinity storageClassName volumeAttributesClassName volumeMode",
+        json!({"claimRef": whole("namespace name"), "csi": whole("driver volumeHandle")}),
+    );
+    let (custom, workload) = (object("spec status", json!({})), workload());
+    let node = json!({"spec": whole("providerID taints unschedulable"), "status": mask("capacity allocatable", json!({"conditions": CONDITIONS}))});
+    let attachment = mask("attacher nodeName", json!({"source": whole("persistentVolumeName")}));
+    let budget = whole("observedGeneration disruptionsAllowed currentHealthy desiredHealthy");
+    json!({
+        "": {
+            "Pod": pod(), "Node": object("", node), "Namespace": object("", json!({})), "LimitRange": object("spec", json!({})),
+            "PersistentVolumeClaim": volume_claim(), "ReplicationController": workload,
+            "PersistentVolume": object("", json!({"spec": with_in_tree_disks(volume), "status": whole("phase")})),
+        },
+        "apps": {"Deployment": workload, "ReplicaSet": workload, "StatefulSet": workload, "DaemonSet": workload},
+        "batch": {"Job": workload, "CronJob": workload},
+        "policy": {"PodDisruptionBudget": object("spec", json!({"status": budget}))},
+        "node.k8s.io": {"RuntimeClass": object("overhead scheduling", json!({}))},
+        "storage.k8s.io": {
+            "StorageClass": object("provisioner volumeBindingMode allowedTopologies", json!({})),
+            "CSINode": object("", json!({"spec": {"drivers": whole("name allocatable")}})),
+            "VolumeAttachment": object("", json!({"spec": attachment})),
+        },
+        "karpenter.sh": {"NodePool": custom, "NodeClaim": custom, "NodeOverlay": custom},
+        "karpenter.kwok.sh": {"KWOKNodeClass": custom},
+        "karpenter.cluster.x-k8s.io": {"ClusterAPINodeClass": custom},
+    })
+});
+
+/// `None` for a kind that has no say in planning.
+pub fn reduce(document: Document) -> Option<Document> {
+    let mask = MASKS.get(document.group())?.get(&document.kind)?;
+    Some(Document { body: apply(mask, document.body)?, ..document })
+}
+
+fn apply(mask: &Value, value: Value) -> Option<Value> {
+    let keep = |fields: Map<String, Value>, wanted: &dyn Fn(&str) -> bool| {
+        fields.into_iter().filter(|(key, _)| wanted(key)).collect()
+    };
+    Some(match (mask, value) {
+        (Value::Bool(_), value) => value,
+        (_, Value::Array(items)) => items.into_iter().filter_map(|item| apply(mask, item)).collect(),
+        (Value::Object(masks), Value::Object(fields)) => {
+            let kept =
+                fields.into_iter().filter_map(|(key, field)| apply(masks.get(&key)?, field).map(|field| (key, field)));
+            Value::Object(kept.collect())
+        }
+        (_, Value::Object(fields)) if mask == ANNOTATIONS => Value::Object(keep(fields, &|key| {
+            ANNOTATION_KEYS.contains(&key)
+                || ANNOTATION_DOMAINS.iter().any(|domain| label_syntax::is_in_domain(key, domain))
+        })),
+        (_, Value::Object(fields)) => {
+            // Other messages can quote what a container printed.
+            let is_schedulers = fields.get("type").is_some_and(|kind| kind == "PodScheduled");
+            Value::Object(keep(fields, &|key| {
+                ["type", "status", "reason", "lastTransitionTime"].contains(&key) || (key == "message" && is_schedulers)
+            }))
+        }
+        _ => return None,
+    })
+}

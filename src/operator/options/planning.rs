@@ -1,0 +1,114 @@
+//! What `joiner run` and the other commands all need to reach the same decision.
+
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+use super::policy::PolicyOptions;
+use super::{ClusterApiOptions, given};
+use crate::api::custom::parse_threshold;
+use crate::api::text_of_file;
+use crate::controllers::Gates;
+use crate::controllers::survey::Policies;
+use crate::model::{MinValuesPolicy, PreferencePolicy};
+use crate::provider::kwok::KwokCatalog;
+
+const DEFAULT_THRESHOLD: f64 = 0.1;
+
+#[derive(Args)]
+#[command(next_help_heading = "Planning")]
+pub struct PlanningOptions {
+    /// The catalog of simulated machines, in the format of Karpenter's KWOK provider [default: a built-in one]
+    #[arg(long, env, value_name = "FILE")]
+    instance_types_file_path: Option<String>,
+    /// A catalog in the same format, for pools whose machines Joiner cannot buy, such as those of an EC2NodeClass
+    #[arg(long, env, value_name = "FILE")]
+    price_list: Option<String>,
+    #[command(flatten)]
+    pub tuning: Tuning,
+    #[command(flatten)]
+    pub policy: PolicyOptions,
+    #[command(flatten)]
+    pub cluster_api: ClusterApiOptions,
+}
+
+/// Snapshots store it: fields may be added, but none may change.
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tuning {
+    /// Whether preferred affinities and ScheduleAnyway spreads shape the plan [default: Respect]
+    #[arg(long, env)]
+    preference_policy: Option<Preferences>,
+    /// Whether minValues may be given up for a pod that would otherwise wait [default: Strict]
+    #[arg(long, env)]
+    min_values_policy: Option<MinValues>,
+    /// What a consolidation must save for each pod that it evicts, as a share of what an average pod of the pool costs [default: 0.1]
+    #[arg(long, env, value_parser = threshold)]
+    consolidation_threshold: Option<f64>,
+    /// Karpenter's gates, as Name=true or Name=false with commas between them
+    #[arg(long, env)]
+    feature_gates: Option<Gates>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum, Serialize, Deserialize)]
+#[value(rename_all = "verbatim")]
+enum Preferences {
+    #[default]
+    Respect,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum, Serialize, Deserialize)]
+#[value(rename_all = "verbatim")]
+enum MinValues {
+    #[default]
+    Strict,
+    BestEffort,
+}
+
+fn threshold(text: &str) -> Result<f64, &'static str> {
+    parse_threshold(text).ok_or("it is not a number from 0 up")
+}
+
+impl Tuning {
+    /// With every field set: from here, from `stored`, or to its default.
+    pub fn completed(&self, stored: &Self) -> Self {
+        Self {
+            preference_policy: Some(self.preference_policy.or(stored.preference_policy).unwrap_or_default()),
+            min_values_policy: Some(self.min_values_policy.or(stored.min_values_policy).unwrap_or_default()),
+            consolidation_threshold: Some(
+                self.consolidation_threshold.or(stored.consolidation_threshold).unwrap_or(DEFAULT_THRESHOLD),
+            ),
+            feature_gates: Some(self.feature_gates.or(stored.feature_gates).unwrap_or_default()),
+        }
+    }
+
+    pub fn policies(&self) -> Policies {
+        Policies {
+            gates: self.feature_gates.unwrap_or_default(),
+            consolidation_threshold: self.consolidation_threshold.unwrap_or(DEFAULT_THRESHOLD).max(0.0),
+            preferences: match self.preference_policy.unwrap_or_default() {
+                Preferences::Respect => PreferencePolicy::Respect,
+                Preferences::Ignore => PreferencePolicy::Ignore,
+            },
+            min_values: match self.min_values_policy.unwrap_or_default() {
+                MinValues::Strict => MinValuesPolicy::Strict,
+                MinValues::BestEffort => MinValuesPolicy::BestEffort,
+            },
+        }
+    }
+}
+
+fn read_catalog(path: &str) -> KwokCatalog {
+    KwokCatalog::from_file(path, text_of_file(path))
+}
+
+impl PlanningOptions {
+    /// The price list serves for simulated machines too, unless they have a catalog of their own.
+    pub fn kwok_catalog(&self) -> Option<KwokCatalog> {
+        given(&self.instance_types_file_path).or(given(&self.price_list)).map(read_catalog)
+    }
+
+    pub fn price_list(&self) -> Option<KwokCatalog> {
+        given(&self.price_list).map(read_catalog)
+    }
+}
