@@ -5,6 +5,8 @@ mod api;
 mod cli;
 mod controllers;
 mod fit;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod model;
 mod operator;
 mod planner;
@@ -13,3 +15,6 @@ mod provider;
 mod state;
 
 pub use cli::main;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use fuzz::exercise;

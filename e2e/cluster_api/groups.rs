@@ -146,3 +146,27 @@ fn the_older_version_of_the_api_is_used_where_it_is_the_only_one() {
         cluster.call("GET", &older(path_of(&group)), &Value::Null).unwrap()["spec"]["replicas"] == 1
     });
 }
+
+#[test]
+fn the_commands_read_the_groups_and_a_snapshot_keeps_them() {
+    let cluster = Cluster::own();
+    let _rig = Rig::start(&cluster, &cluster);
+    let _joiner = cluster.joiner(&[]);
+    cluster.with_machines(3, annotated(MAX_SIZE, "4"));
+    cluster.patch(&object("MachineDeployment", "small"), annotated(MIN_SIZE, "2"));
+    let snapshot = cluster.ask(&[], &["snapshot"]);
+    let ask = |objects: &[Value], command: &[&str]| {
+        let arguments = [command, &["-f", "in.json", "-o", "json"]].concat();
+        [
+            cluster.command(objects, &arguments).json(),
+            run(&[("in.json", &stream([&snapshot].into_iter().chain(objects)))], &arguments).json(),
+        ]
+    };
+    for plan in ask(&[deployment("web", 5, "2")], &["plan"]).map(Plan) {
+        assert_eq!(plan.types(), ["md.default.small"]);
+        plan.assert_leaves(1, "over its max size of 4");
+    }
+    for savings in ask(&[], &["savings", "--consolidate-all"]) {
+        assert_eq!((&savings["today"]["nodeCount"], &savings["withJoiner"]["nodeCount"]), (&json!(3), &json!(2)));
+    }
+}

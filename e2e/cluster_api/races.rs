@@ -208,3 +208,19 @@ fn a_fall_that_is_refused_takes_its_mark_back() {
     cluster.patch(&role, json!({"rules": role["rules"]}));
     cluster.until_agreed(&[(&group, 0)]);
 }
+
+#[test]
+fn a_failed_call_does_not_take_its_deadline_from_a_launch_that_is_under_way() {
+    let cluster = Cluster::own();
+    let (_rig, proxy) = (Rig::start(&cluster, &cluster), Proxy::start(&cluster, "operator"));
+    let _joiner = cluster.joiner_as("operator-proxied", &catalog(), &["--disable-leader-election"]);
+    let (group, _) = cluster.with_machines(0, json!({}));
+    let binding = "PATCH /apis/cluster.x-k8s.io/v1beta2/namespaces/default/machines/";
+    proxy.set_trap(binding, 0, u32::MAX, Mishap::Refused(500));
+    let claim = cluster.create(&capi_claim("slow"));
+    cluster.until(&claim, "failing", |claim| text(&condition(claim, "Launched")["message"]).contains("Injected"));
+    cluster.age(&claim);
+    proxy.set_trap(binding, 0, 1, Mishap::Refused(500));
+    cluster.until(&claim, "initialized", |claim| is(claim, "Initialized"));
+    cluster.until_agreed(&[(&group, 1)]);
+}

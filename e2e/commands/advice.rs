@@ -106,3 +106,16 @@ fn a_limit_that_other_pods_use_up_is_the_obstacle() {
         advice(&json!([instance_type("small", 2, 0.1)]), &[limited, deployment("other", 2, "1"), pod("web", "2")]);
     assert_eq!((&*rule, remedies), ("Limits", vec!["raise the limit on nodes of the NodePool p by 1".to_owned()]));
 }
+
+#[test]
+fn the_nodes_planned_for_other_replicas_are_no_obstacle() {
+    let apart = |name: &str| {
+        pod(name, "1").with(json!({"metadata": {"labels": {"app": "apart"}}})).with_spec(required(
+            "podAntiAffinity",
+            "apart",
+            HOSTNAME,
+        ))
+    };
+    let objects = [pool("p"), apart("a"), apart("b"), apart("web")];
+    assert_eq!(advice(&catalog(), &objects), (String::new(), Vec::new()));
+}

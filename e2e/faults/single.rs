@@ -55,3 +55,16 @@ fn a_claim_stays_until_its_node_is_gone() {
     cluster.patch(&node, json!({"metadata": {"finalizers": null}}));
     cluster.until_gone(&claim("held"));
 }
+
+#[test]
+fn a_class_that_another_controller_calls_not_ready_launches_nothing() {
+    let cluster = Cluster::own();
+    cluster.allow_status_writes("karpenter.kwok.sh", "kwoknodeclasses", false);
+    cluster.create_all([&class(), &claim("waiting")]);
+    let broken = json!({"type": "Ready", "status": "False", "reason": "Broken", "message": "no image", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    cluster.patch(&class(), json!({"status": {"conditions": [broken]}}));
+    let _joiner = cluster.joiner(&[]);
+    assert!(cluster.until_reason(&claim("waiting"), "Launched", "NodeClassNotReady").contains("no image"));
+    cluster.allow_status_writes("karpenter.kwok.sh", "kwoknodeclasses", true);
+    cluster.node_of(&claim("waiting"));
+}

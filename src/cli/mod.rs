@@ -10,6 +10,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches};
 
 use self::commands::{completions, crds, explain_node, explain_pod, fit, plan, savings, snapshot, status};
+#[cfg(any(test, fuzzing))]
+pub use self::input::replay;
 use self::output::Format;
 use crate::operator::{self, Connection};
 

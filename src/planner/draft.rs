@@ -5,7 +5,7 @@ use super::market::{Market, SiteSet, SizeId};
 use super::packing::Headroom;
 use super::vector::Vector;
 use crate::fit::{Cluster, HostId, Refusal};
-use crate::model::Node;
+use crate::model::{Name, Node};
 
 /// A node to buy. Its site is fixed, but its size may change until the plan is finished.
 #[derive(Debug)]
@@ -51,9 +51,14 @@ impl<'p, 'a> Draft<'p, 'a> {
         self.batch.groups[group].members.iter().filter(|pod| !self.placed[**pod]).map(|pod| (group, *pod)).collect()
     }
 
+    /// The snapshot may have the nodes of an earlier plan, which was made for fewer. A shared name would make them one host.
+    pub fn name_of(&self, node: usize) -> Name {
+        super::market::placeholder_name(format_args!("{}.{node}", self.batch.snapshot.nodes.len()))
+    }
+
     /// Adds a node and returns its index in `nodes`.
     pub fn open(&mut self, size: SizeId) -> usize {
-        let name = super::market::placeholder_name(self.nodes.len());
+        let name = self.name_of(self.nodes.len());
         let node: Node = self.market.node(size.site, self.market.size(size).choice, name);
         self.headroom.take(&self.market.size(size).bin.usage);
         let load = Vector::zeros(self.market.dimensions.len());

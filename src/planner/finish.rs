@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::batch::Member;
 use super::draft::{Draft, until_stable};
-use super::market::{self, Choice, Menu};
+use super::market::{Choice, Menu};
 use super::obstacles::{self, Obstacle};
 use super::plan::{Launch, Placement, Plan, Target, Unschedulable};
 use crate::fit::{Cluster, HostId, Refusal};
@@ -81,11 +81,7 @@ fn choose_offerings(draft: &mut Draft<'_, '_>) -> Vec<Purchase> {
         let ties = market.size(size).ties.iter().copied();
         let choice = ties.min_by_key(|tie| bought_in_zone.get(zone(*tie))).unwrap_or(market.size(size).choice);
         *bought_in_zone.entry(zone(choice)).or_default() += 1;
-        purchases.push(Purchase {
-            index,
-            choice,
-            node: market.node(size.site, choice, market::placeholder_name(index)),
-        });
+        purchases.push(Purchase { index, choice, node: market.node(size.site, choice, draft.name_of(index)) });
     }
     purchases
 }

@@ -147,8 +147,15 @@ fn nearest_miss(rules: &PodRules, site: &Site<'_>) -> Option<(Cause, usize)> {
     let choices = site.sizes.iter().flat_map(|size| &size.offerings);
     let misses = choices.cartesian_product(&rules.nodes.0).filter_map(|(choice, term)| {
         let (instance_type, offering) = choice.resolve(site.pool);
+        let of_any_node = |key: &str| {
+            site.host
+                .node
+                .labels
+                .value(key)
+                .filter(|_| [keys::HOSTNAME, keys::REGISTERED, keys::INITIALIZED].contains(&key))
+        };
         let value = |key: &str| {
-            instance_type.label(offering, keys::canonical(key)).or_else(|| site.host.node.labels.value(key))
+            instance_type.label(offering, keys::canonical(key)).or(site.labels.value(key)).or_else(|| of_any_node(key))
         };
         let mut unmet = term.labels.iter().filter(|(key, wanted)| !wanted.admits(value(key).map(|value| &**value)));
         let (key, wanted) = unmet.next()?;

@@ -166,7 +166,7 @@ pub struct NamedNode {
     node: NewNode,
 }
 
-pub const MOVE_COLUMNS: [&str; 5] = ["REASON", "REMOVES", "BUYS", "EVICTIONS", "SAVING/H"];
+pub const MOVE_COLUMNS: [&str; 5] = ["REASON", "SAVING/H", "EVICTIONS", "REMOVES", "BUYS"];
 
 pub fn move_row<'n>(
     reason: &str,
@@ -177,7 +177,7 @@ pub fn move_row<'n>(
 ) -> [String; 5] {
     let types = bought.map(|node| &node.instance_type).counts().into_iter().sorted();
     let types = types.map(|(name, times)| if times > 1 { format!("{times} x {name}") } else { name.to_string() });
-    [reason.to_owned(), some_of(nodes), some_of(&types.collect_vec()), evictions.to_string(), money(saving)]
+    [reason.to_owned(), money(saving), evictions.to_string(), some_of(nodes), some_of(&types.collect_vec())]
 }
 
 impl ProjectedMove {
@@ -222,11 +222,16 @@ impl Kept {
     }
 }
 
-/// The first few, and how many more there are.
+/// The first name, those after it that fit a narrow column, and how many more there are.
 pub fn some_of(names: &[impl std::fmt::Display]) -> String {
-    const SHOWN: usize = 3;
-    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    names.iter().take(SHOWN).join(", ") + &more.unwrap_or_default()
+    const WIDTH: usize = 48;
+    let ends = names.iter().scan(0, |end, name| {
+        *end += name.to_string().len() + 2;
+        Some(*end)
+    });
+    let shown = ends.take_while(|end| *end <= WIDTH).count().max(1);
+    let more = (names.len() > shown).then(|| format!(" and {} more", names.len() - shown));
+    names.iter().take(shown).join(", ") + &more.unwrap_or_default()
 }
 
 /// One line for each reason, the commonest first.

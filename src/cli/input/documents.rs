@@ -5,7 +5,6 @@ use std::fmt::Display;
 use anyhow::{anyhow, ensure};
 use serde_json::Value;
 
-use super::files::File;
 use super::snapshot::{Header, Snapshot};
 use crate::api::label_syntax;
 use crate::model::ObjectKey;
@@ -120,22 +119,22 @@ impl<'n> Reader<'n> {
         Self { namespace, documents: Vec::new(), snapshot: None, errors: Vec::new() }
     }
 
-    pub fn read(&mut self, file: &File) -> anyhow::Result<()> {
-        let values = parse(&file.text()?).map_err(|problem| anyhow!("{}: {problem}", file.name()))?;
+    pub fn read(&mut self, name: &str, text: &str, may_be_other_data: bool) -> anyhow::Result<()> {
+        let values = parse(text).map_err(|problem| anyhow!("{name}: {problem}"))?;
         for (number, (line, value)) in (1..).zip(values) {
-            let source = format!("{}: document {number} (line {line})", file.name());
+            let source = format!("{name}: document {number} (line {line})");
             if Snapshot::is_one(&value) {
                 ensure!(self.snapshot.is_none(), "{source}: it is a second snapshot");
                 let (header, objects, manifests) =
                     Snapshot::open(value).map_err(|invalid| anyhow!("{source}: Snapshot: {invalid}"))?;
                 // Files lie on top of it, in whichever order they were named.
                 let earlier = std::mem::take(&mut self.documents);
-                objects.into_iter().for_each(|object| self.add(file.name(), Origin::Cluster, object, false));
-                manifests.into_iter().for_each(|object| self.add(file.name(), Origin::File, object, false));
+                objects.into_iter().for_each(|object| self.add(name.to_owned(), Origin::Cluster, object, false));
+                manifests.into_iter().for_each(|object| self.add(name.to_owned(), Origin::File, object, false));
                 self.documents.extend(earlier);
                 self.snapshot = Some(header);
             } else {
-                self.add(source, Origin::File, value, file.is_found);
+                self.add(source, Origin::File, value, may_be_other_data);
             }
         }
         Ok(())

@@ -89,9 +89,9 @@ impl Inputs {
             .unwrap_or("default");
 
         let (mut reader, mut warnings) = (Reader::new(namespace), Vec::new());
-        for path in files::find(&self.paths, &mut warnings)? {
-            progress.say(format_args!("Reading {}", path.name()));
-            reader.read(&path)?;
+        for file in files::find(&self.paths, &mut warnings)? {
+            progress.say(format_args!("Reading {}", file.name()));
+            reader.read(&file.name(), &file.text()?, file.is_found)?;
         }
         let Reader { mut documents, snapshot, mut errors, .. } = reader;
         ensure!(
@@ -162,4 +162,27 @@ impl Loaded {
         output::warn(&warnings);
         Ok(output::exit_code(&errors))
     }
+}
+
+/// Reads a snapshot, with any manifests after it, and asks what the commands ask.
+#[cfg(any(test, fuzzing))]
+pub fn replay(text: &str) -> anyhow::Result<usize> {
+    let (mut reader, state) = (Reader::new("default"), operator::wiring::new_state());
+    reader.read("input", text, false)?;
+    let header = reader.snapshot.ok_or_else(|| anyhow::anyhow!("there is no snapshot"))?;
+    let policies = header.settings.policies();
+    let inventory = Inventory::new(header.catalogs.all(), policies.gates);
+    let mut assembly = Assembly::new(&state, &reader.documents)?;
+    assembly.check(&inventory);
+    let preview = Preview { state: &state, inventory: &inventory, policies, now: header.taken_at, policy: None };
+    assembly.edits().iter().for_each(|edits| drop(preview.mark_drift(edits)));
+    let pods = state.pods.by(&crate::state::Field::Waiting);
+    pods.iter().take(1).for_each(|pod| drop(preview.explain_pod(pod)));
+    state
+        .claims
+        .all()
+        .iter()
+        .take(1)
+        .for_each(|claim| drop(preview.explain_node(state.node_of(claim).ok().as_deref(), Some(claim))));
+    Ok(preview.project(crate::controllers::preview::Scope::AsConfigured, &|_| ()).steps.len())
 }

@@ -1,6 +1,5 @@
 //! Watches over the nodes of committed moves: deletes those that are empty, and spares those that cannot be emptied.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +10,7 @@ use super::blockers::{self, Blocker};
 use super::moves::{Blame, Move, Moves, Phase, Source};
 use crate::api::builtin::PodRecord;
 use crate::controllers::{Context, drain, node_claim, surge};
-use crate::model::{Name, ObjectKey, Reason};
+use crate::model::{Name, Reason};
 use crate::state::Field;
 
 /// How long a move may go without evicting a pod.
@@ -79,8 +78,7 @@ fn standing(cx: &Context, moves: &Moves, own: &Move, source: &Source, pods: &[Ar
     }
 
     // In a forceful move, what the stages cannot do is left to the drain and its deadline.
-    let planned: HashSet<&ObjectKey> =
-        moves.trips.iter().filter(|trip| trip.from == source.node).map(|trip| &trip.pod.key).collect();
+    let planned = moves.leaving(&source.node);
     let is_for_stages =
         |pod: &PodRecord| planned.contains(pod.key()) && blockers::of_pod(&cx.state, pod, now).is_none();
     let left = pods.iter().filter(|pod| pod.is_movable() && !drain::stays(pod, now));

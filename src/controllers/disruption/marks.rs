@@ -12,12 +12,11 @@ use crate::api::builtin::NodeRecord;
 use crate::api::custom::Taint;
 use crate::api::names;
 use crate::controllers::Context;
-use crate::controllers::support::writer::{WriteError, unless_gone};
+use crate::controllers::support::writer::WriteError;
 use crate::model::{Effect, Name};
 use crate::state::Field;
 
 const CONCURRENT_WRITES: usize = 16;
-const ATTEMPTS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Marks {
@@ -59,20 +58,13 @@ async fn apply(cx: &Context, name: &str, wanted: Marks) -> Result<(), WriteError
         (Taint::new(names::DISRUPTED_TAINT, Effect::NoSchedule).added(Timestamp::now()), wanted.disrupted),
         (Taint::new(names::AVOID_TAINT, Effect::PreferNoSchedule), wanted.avoided),
     ];
-    for _ in 0..ATTEMPTS {
-        let is_off = |node: &NodeRecord| own.iter().any(|(taint, is_wanted)| node.has_taint(&taint.key) != *is_wanted);
-        let Some(node) = cx.state.nodes.named(name).filter(|node| is_off(node) && is_ours_to_mark(cx, node)) else {
-            return Ok(());
-        };
+    let mark = |node: &NodeRecord| {
+        let is_off = own.iter().any(|(taint, is_wanted)| node.has_taint(&taint.key) != *is_wanted);
         let kept =
             node.taints.iter().filter(|taint| own.iter().all(|(mark, is_wanted)| *is_wanted || mark.key != taint.key));
         let added =
             own.iter().filter(|(mark, is_wanted)| *is_wanted && !node.has_taint(&mark.key)).map(|(mark, _)| mark);
-        let patch = json!({"spec": {"taints": kept.chain(added).collect_vec()}});
-        match cx.writer.patch(&cx.state.nodes, node.as_ref().into(), patch).await {
-            Err(WriteError::Stale) => unless_gone(cx.writer.read(&cx.state.nodes, &node.key()).await)?,
-            result => return unless_gone(result),
-        }
-    }
-    Err(WriteError::Stale)
+        (is_off && is_ours_to_mark(cx, node)).then(|| json!({"spec": {"taints": kept.chain(added).collect_vec()}}))
+    };
+    cx.writer.edit_node(&cx.state.nodes, name, mark).await
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use crate::api::custom::NodeClaim;
 use crate::controllers::Context;
 use crate::controllers::survey::Survey;
-use crate::model::{Name, Pod, Reason};
+use crate::model::{Name, ObjectKey, Pod, Reason};
 use crate::planner::disruption::placeholder;
 use crate::state::State;
 
@@ -101,6 +101,11 @@ pub struct Moves {
 impl Moves {
     pub fn sources(&self) -> impl Iterator<Item = (&Move, &Source)> {
         self.underway.iter().flat_map(|each| each.sources.iter().map(move |source| (each, source)))
+    }
+
+    /// The pods that are planned to leave a node.
+    pub fn leaving(&self, node: &str) -> HashSet<&ObjectKey> {
+        self.trips.iter().filter(|trip| *trip.from == *node).map(|trip| &trip.pod.key).collect()
     }
 
     /// Takes a node out of its move, and ends the move if that was the last.

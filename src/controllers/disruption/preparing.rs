@@ -1,6 +1,5 @@
 //! Commits a move once its replacements run and its nodes have been looked at afresh, or undoes it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -124,8 +123,7 @@ async fn look_afresh(cx: &Context, moves: &Moves, reason: Reason, source: &Sourc
     if let Some(pod) = pods.iter().filter(|pod| pod.is_movable()).find(|pod| !is_seen(pod)) {
         return Err(Hold::NotYet(format!("the watch to show pod {}", pod.key())));
     }
-    let planned: HashSet<&ObjectKey> =
-        moves.trips.iter().filter(|trip| trip.from == source.node).map(|trip| &trip.pod.key).collect();
+    let planned = moves.leaving(&source.node);
     let mut newcomers = pods.iter().filter(|pod| pod.is_movable() && !planned.contains(pod.key())).peekable();
     match newcomers.peek() {
         Some(pod) if reason != Reason::Drifted => Err(Hold::Never(format!("pod {} has arrived on it", pod.key()))),

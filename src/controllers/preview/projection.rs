@@ -17,6 +17,7 @@ use crate::controllers::support::claims;
 use crate::model::{Budget, Name, NodeStage, ObjectKey, Reason, Snapshot, keys};
 use crate::planner::disruption::Decision;
 use crate::planner::{Launch, Target};
+use crate::state::Field;
 
 const MOST_ROUNDS: usize = 1000;
 /// A search that runs out of work starts elsewhere this often before it counts as fruitless.
@@ -45,6 +46,7 @@ pub struct Projection {
     pub before: Vec<NodeView>,
     pub after: Vec<NodeView>,
     pub steps: Vec<Step>,
+    /// Why nodes that exist today stay.
     pub kept: Vec<(Name, String)>,
     /// The pools whose settings rule out some consolidation for good.
     pub restrained: Vec<Name>,
@@ -92,7 +94,9 @@ impl Preview<'_> {
             copy.carry_out(&survey.snapshot, &census, decision, &mut steps);
             progress(steps.len());
         }
-        let restrained = self.state.pools.all().into_iter().filter(|pool| is_restrained(pool, self));
+        kept.retain(|(node, _)| self.state.nodes.named(node).is_some());
+        let has_nodes = |pool: &NodePool| self.state.claims.has(&Field::Pool(pool.name().into()));
+        let restrained = self.state.pools.all().into_iter().filter(|pool| has_nodes(pool) && is_restrained(pool, self));
         Projection {
             before,
             after: fleet(),
@@ -122,8 +126,8 @@ impl Preview<'_> {
     fn carry_out(self, snapshot: &Snapshot, census: &Census, decision: Decision, steps: &mut Vec<Step>) {
         let state = self.state;
         let mut transfers = decision.transfers.iter().into_group_map_by(|transfer| transfer.part_of);
-        let mut names =
-            (steps.iter().map(|step| step.bought.len()).sum::<usize>() + 1..).map(|n| Name::from(format!("<new {n}>")));
+        let mut names = (steps.iter().map(|step| step.bought.len()).sum::<usize>() + 1..)
+            .map(|n| Name::from(format!("<bought {n}>")));
         for (index, planned) in decision.moves.into_iter().enumerate() {
             let bought =
                 planned.launches.into_iter().zip(&mut names).map(|(launch, name)| (name, launch)).collect_vec();

@@ -11,7 +11,7 @@ use crate::api::custom::{NodeClaim, Taint};
 use crate::api::names;
 use crate::controllers::context::Context;
 use crate::controllers::node_claim::initialization_obstacle;
-use crate::controllers::support::writer::{WriteError, Writer, unless_gone};
+use crate::controllers::support::writer::{WriteError, Writer};
 use crate::controllers::support::{after, between};
 use crate::controllers::survey::daemons;
 use crate::fit::runs_on;
@@ -22,7 +22,6 @@ use crate::state::{Field, State};
 const WHILE_STARTING: Duration = Duration::from_mins(1);
 /// Steering opens a ready node well before this. It is for when steering cannot.
 const AT_MOST: Duration = Duration::from_mins(2);
-const LIFT_ATTEMPTS: usize = 4;
 
 /// The hold for a Node that is registering, unless it would be of no use or could keep the node from starting.
 pub fn for_node(cx: &Context, claim: &NodeClaim, name: &Name, labels: &Labels, now: Timestamp) -> Option<Taint> {
@@ -61,21 +60,15 @@ pub fn is_all_that_is_left(state: &State, node: &NodeRecord) -> bool {
 }
 
 pub async fn lift(state: &State, writer: &Writer, name: &str) -> Result<(), WriteError> {
-    for _ in 0..LIFT_ATTEMPTS {
-        let Some(node) = state.nodes.named(name).filter(|node| node.has_taint(names::HOLD_TAINT)) else {
-            return Ok(());
-        };
+    let open = |node: &NodeRecord| {
         let others = node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT);
         let mut patch = json!({"spec": {"taints": others.map(|taint| json!(taint)).collect::<Value>()}});
-        if is_all_that_is_left(state, &node) {
+        if is_all_that_is_left(state, node) {
             patch["metadata"] = json!({"labels": {keys::INITIALIZED: "true"}});
         }
-        match writer.patch(&state.nodes, node.as_ref().into(), patch).await {
-            Err(WriteError::Stale) => unless_gone(writer.read(&state.nodes, &node.key()).await)?,
-            result => return unless_gone(result),
-        }
-    }
-    Err(WriteError::Stale)
+        node.has_taint(names::HOLD_TAINT).then_some(patch)
+    };
+    writer.edit_node(&state.nodes, name, open).await
 }
 
 /// Leaves no node shut behind a Joiner that is stopping.

@@ -18,6 +18,7 @@ use crate::model::ObjectKey;
 use crate::state::{Feed, Indexed, Store};
 
 pub const CALL_DEADLINE: Duration = Duration::from_secs(30);
+const EDIT_ATTEMPTS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -141,14 +142,8 @@ impl Writer {
         self.send(Request::new(path).create(&PostParams::default(), object.to_string().into())).await.map(drop)
     }
 
-    pub async fn patch<R: Indexed>(
-        &self,
-        store: &Store<R>,
-        basis: Basis,
-        mut patch: Value,
-    ) -> Result<Arc<R>, WriteError> {
-        patch["metadata"]["resourceVersion"] = basis.version.into();
-        self.apply(store, &basis.key, Patch::Merge(patch)).await
+    pub async fn patch<R: Indexed>(&self, store: &Store<R>, basis: Basis, patch: Value) -> Result<Arc<R>, WriteError> {
+        self.apply(store, basis, patch, Patch::Merge).await
     }
 
     /// A strategic patch, which can edit one entry of a list. Only built-in kinds take it.
@@ -156,19 +151,20 @@ impl Writer {
         &self,
         store: &Store<R>,
         basis: Basis,
-        mut patch: Value,
+        patch: Value,
     ) -> Result<Arc<R>, WriteError> {
-        patch["metadata"]["resourceVersion"] = basis.version.into();
-        self.apply(store, &basis.key, Patch::Strategic(patch)).await
+        self.apply(store, basis, patch, Patch::Strategic).await
     }
 
     async fn apply<R: Indexed>(
         &self,
         store: &Store<R>,
-        key: &ObjectKey,
-        patch: Patch<Value>,
+        Basis { key, version }: Basis,
+        mut patch: Value,
+        kind: fn(Value) -> Patch<Value>,
     ) -> Result<Arc<R>, WriteError> {
-        let request = requests_for(store, &key.namespace).patch(&key.name, &PatchParams::default(), &patch);
+        patch["metadata"]["resourceVersion"] = version.into();
+        let request = requests_for(store, &key.namespace).patch(&key.name, &PatchParams::default(), &kind(patch));
         Ok(store.note(&self.fetch(request).await?)?)
     }
 
@@ -186,6 +182,25 @@ impl Writer {
             &patch,
         );
         Ok(store.note(&self.fetch(request).await?)?)
+    }
+
+    /// Patches a Node as `edit` says, and asks it again if others have written meanwhile. `None` leaves it as it is.
+    pub async fn edit_node(
+        &self,
+        nodes: &Store<NodeRecord>,
+        name: &str,
+        edit: impl Fn(&NodeRecord) -> Option<Value>,
+    ) -> Result<(), WriteError> {
+        for _ in 0..EDIT_ATTEMPTS {
+            let Some((patch, node)) = nodes.named(name).and_then(|node| Some((edit(&node)?, node))) else {
+                return Ok(());
+            };
+            match self.patch(nodes, node.as_ref().into(), patch).await {
+                Err(WriteError::Stale) => unless_gone(self.read(nodes, &node.key()).await)?,
+                result => return unless_gone(result),
+            }
+        }
+        Err(WriteError::Stale)
     }
 
     /// Deletes the object with this UID, and never a successor of the same name.

@@ -161,3 +161,13 @@ impl Provider for ClusterApi {
         Ok(bound.collect())
     }
 }
+
+/// What is predicted for a MachineDeployment that has no Machine and no template.
+#[cfg(any(test, fuzzing))]
+pub fn predict(json: &str) -> Result<Vec<InstanceType>, Invalid> {
+    let deployment = crate::api::Decode::decode(json, &Default::default()).map(Arc::new)?;
+    let groups = group::Group::all(vec![deployment], Vec::new(), &[], false);
+    let predictions =
+        groups.iter().map(|group| prediction::of(group, &serde_json::Value::Null, &Surroundings::default()));
+    predictions.map(|prediction| Ok(prediction?.instance_type)).collect()
+}

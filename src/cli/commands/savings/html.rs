@@ -57,9 +57,9 @@ fn details(report: &Report) -> Markup {
         @if !report.moves.is_empty() {
             h2 { "Moves, the most valuable first" }
             table {
-                tr { th { "Reason" } th { "Removes" } th { "Buys" } th.number { "Evictions" } th.number { "Saves an hour" } }
+                tr { th { "Reason" } th.number { "Saves an hour" } th.number { "Evictions" } th { "Removes" } th { "Buys" } }
                 @for each in report.best_moves().take(MOST_ROWS) {
-                    tr { @for (column, cell) in each.row().iter().enumerate() { td.number[column > 2] { (printable(cell)) } } }
+                    tr { @for (column, cell) in each.row().iter().enumerate() { td.number[(1..=2).contains(&column)] { (printable(cell)) } } }
                 }
             }
             (more(report.moves.len()))
