@@ -62,6 +62,25 @@ fn a_pod_that_arrives_before_the_commit_keeps_its_node() {
 }
 
 #[test]
+fn a_replacement_is_not_marked_while_it_has_a_startup_taint() {
+    let cluster = Cluster::start();
+    let joiner = cluster.joiner(&[]);
+    cluster.with_one_pod(only("large").with(gated()));
+
+    let recorder = Recorder::start(&cluster);
+    cluster.patch(&pool("default"), any_type().with(consolidating(json!([]))));
+    let replacement = cluster.until_gated_node();
+    let decisions = || joiner.metric("karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count");
+    let before = decisions();
+    wait_until("the loop to come round", || decisions() > before);
+    cluster.open_gate(&replacement);
+
+    cluster.until_fleet(&["small"]);
+    let has_both = |node: &Value| has_taint(node, GATE) && has_taint(node, "joiner.sh/avoid");
+    assert!(!recorder.ever(&cluster, |moment| moment.all("Node").any(has_both)));
+}
+
+#[test]
 fn a_failed_replacement_rolls_the_move_back() {
     let cluster = Cluster::start();
     let joiner = cluster.joiner(&[]);

@@ -50,6 +50,8 @@ const TARGETS: [&str; 7] = [
 ];
 /// How long a load is kept up while a trap waits for its request.
 const LOAD_PERIOD: Duration = Duration::from_secs(14);
+/// Offerings that were sold out are avoided for 3 minutes, and until then there may be nothing to buy.
+const LONGEST_LULL: Duration = Duration::from_mins(5);
 
 struct Chaos {
     replicas: Vec<Joiner>,
@@ -89,7 +91,7 @@ impl Chaos {
     /// Keeps Joiner busy until `holds`.
     #[track_caller]
     fn busy_until<T>(&mut self, what: &str, mut holds: impl FnMut(&mut Self) -> Option<T>) -> T {
-        wait_for(what, || {
+        wait_up_to(LONGEST_LULL, what, || {
             self.revive();
             if self.load_changed.elapsed() > LOAD_PERIOD {
                 self.change_load();

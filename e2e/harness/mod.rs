@@ -46,13 +46,18 @@ pub fn in_project(path: &str) -> PathBuf {
 }
 
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    wait_up_to(PATIENCE, what, probe)
+}
+
+#[track_caller]
+pub fn wait_up_to<T>(patience: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < patience, "gave up waiting for {what}");
         std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(200)));
     }
 }

@@ -130,6 +130,11 @@ impl Context {
         Some(Asker { engine, state: &self.state, inventory: &self.inventory, is_dry_run: self.settings.is_shadow })
     }
 
+    pub fn tell_claim_and_node(&self, claim: &NodeClaim, reason: &str, message: &str) {
+        self.events.normal(claim, reason, message);
+        self.state.nodes_of(claim).iter().for_each(|node| self.events.normal(&**node, reason, message));
+    }
+
     /// Why the claim's machine cannot be removed now.
     pub(super) fn removal_obstacle(&self, claim: &NodeClaim) -> Option<String> {
         let limit = self.provider(&claim.spec.node_class_ref)?.removal_limit(&claim.into())?;

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::shared::{FleetNode, some_of};
+use super::parts::{FleetNode, some_of};
 use crate::cli::Globals;
 use crate::cli::input::Inputs;
 use crate::cli::output::{Page, bar, money};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 use serde::Serialize;
 
-use super::shared::NewNode;
+use super::parts::NewNode;
 use crate::api::ResourceList;
 use crate::api::builtin::PodRecord;
 use crate::cli::Globals;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::shared::{self, Kept, MOVE_COLUMNS, NewNode, ProjectedMove};
+use super::parts::{self, Kept, MOVE_COLUMNS, NewNode, ProjectedMove};
 use crate::cli::Globals;
 use crate::cli::input::Inputs;
 use crate::cli::output::{Page, Progress, bar, count, money};
@@ -141,7 +141,7 @@ fn disruption(preview: Preview<'_>, mut survey: Survey) -> Disruption {
         nodes: planned.sources.clone(),
         node_claims: planned.launches.iter().map(NewNode::from).collect(),
         placements: transfers.remove(&index).into_iter().flatten().map(|t| Placement::new(&t.pod, &t.target)).collect(),
-        saving_per_hour: planned.saving.map(shared::tidy),
+        saving_per_hour: planned.saving.map(parts::tidy),
     });
     Disruption { solve_seconds, moves: moves.collect(), kept: Kept::all(preview.kept(&census, &decision)) }
 }
@@ -201,11 +201,11 @@ fn for_people(report: &Report, page: &mut Page) {
         report.placements.len() - on_existing,
         report.unschedulable.len()
     ));
-    shared::by_reason(page, report.unschedulable.iter().map(|left| (&*left.pod, &*left.reason)));
+    parts::by_reason(page, report.unschedulable.iter().map(|left| (&*left.pod, &*left.reason)));
 
     if let Some(drift) = &report.drift {
         page.heading(format_args!("The edits drift {}.", count(drift.nodes.len(), "node")));
-        shared::by_reason(page, drift.nodes.iter().map(|each| (&*each.node, &*each.message)));
+        parts::by_reason(page, drift.nodes.iter().map(|each| (&*each.node, &*each.message)));
         let (before, after) = (drift.price_before_per_hour, drift.price_after_per_hour);
         if !drift.moves.is_empty() {
             let evictions = count(drift.moves.iter().map(|each| each.evictions).sum(), "pod");
@@ -213,16 +213,16 @@ fn for_people(report: &Report, page: &mut Page) {
         }
         if !drift.kept.is_empty() {
             page.line("These cannot be replaced:");
-            shared::by_reason(page, drift.kept.iter().map(|kept| (&*kept.node, &*kept.reason)));
+            parts::by_reason(page, drift.kept.iter().map(|kept| (&*kept.node, &*kept.reason)));
         }
     }
     let moves = &report.disruption.moves;
     let row = |each: &Move| {
-        shared::move_row(each.reason, &each.nodes, each.node_claims.iter(), each.placements.len(), each.saving_per_hour)
+        parts::move_row(each.reason, &each.nodes, each.node_claims.iter(), each.placements.len(), each.saving_per_hour)
     };
     if !moves.is_empty() {
         page.heading("The next moves");
     }
-    page.table(MOVE_COLUMNS, moves.iter().take(shared::MOST_ROWS).map(row));
-    shared::rest(page, moves.len(), "move");
+    page.table(MOVE_COLUMNS, moves.iter().take(parts::MOST_ROWS).map(row));
+    parts::rest(page, moves.len(), "move");
 }

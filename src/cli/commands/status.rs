@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::shared::{self, FleetNode, MOST_ROWS, Totals, some_of};
+use super::parts::{self, FleetNode, MOST_ROWS, Totals, some_of};
 use crate::api::custom::{NodeClaim, NodePool, conditions};
 use crate::api::{ResourceList, names};
 use crate::cli::Globals;
@@ -90,7 +90,7 @@ fn report(preview: Preview<'_>) -> Report {
             problem: problem.map(|(_, problem)| problem.to_string()),
             totals: Totals::of(fleet.iter().filter(|node| node.pool().is_some_and(|own| **own == *pool.name()))),
             limits: pool.spec.limits.clone(),
-            limit_used: shares.reduce(f64::max).map(shared::tidy),
+            limit_used: shares.reduce(f64::max).map(parts::tidy),
         }
     };
     let by_price = |node: &&NodeView| (std::cmp::Reverse(node.price), node.name.clone());
@@ -187,7 +187,7 @@ fn for_people(report: &Report, all_nodes: bool, page: &mut Page) {
         ["NODECLAIM", "UNDER WAY", "SINCE", "REPLACEMENTS", "WAITS FOR"],
         report.under_way.iter().take(MOST_ROWS).map(row),
     );
-    shared::rest(page, report.under_way.len(), "NodeClaim");
+    parts::rest(page, report.under_way.len(), "NodeClaim");
     let totals = &report.totals;
     page.heading(format_args!(
         "Nodes with a NodeClaim: {}, at {} an hour. Pods waiting: {}. Under way: {}.",

@@ -104,3 +104,15 @@ pub fn of_node<'a>(
         .chain(unknown.map(|pod| Blocker::ResourceClaims(pod.key().clone())))
         .chain(pods.iter().filter_map(move |pod| of_pod(state, pod, now)))
 }
+
+/// What blocks the node of a claim that is to go for a reason.
+pub fn of_source<'a>(
+    state: &'a State,
+    (claim, reason): (&NodeClaim, Reason),
+    node: &NodeRecord,
+    pods: &'a [Arc<PodRecord>],
+    now: Timestamp,
+) -> impl Iterator<Item = Blocker> {
+    let is_forceful = overrides_pods(claim, reason);
+    of_node(state, node, pods, now).filter(move |blocker| !(is_forceful && blocker.is_of_pod()))
+}

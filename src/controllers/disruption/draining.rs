@@ -59,8 +59,7 @@ fn standing(cx: &Context, moves: &Moves, own: &Move, source: &Source, pods: &[Ar
     let now = Timestamp::now();
     let Some(node) = cx.state.nodes.named(&source.node) else { return Standing::Draining(None) };
     let is_forceful = blockers::overrides_pods(&source.claim, own.reason);
-    let blockers =
-        blockers::of_node(&cx.state, &node, pods, now).filter(|blocker| !(is_forceful && blocker.is_of_pod()));
+    let blockers = blockers::of_source(&cx.state, (&source.claim, own.reason), &node, pods, now);
     let (budgets, lasting): (Vec<Blocker>, Vec<Blocker>) =
         blockers.partition(|each| matches!(each, Blocker::Budget { .. }));
     if let Some(blocker) = lasting.first() {
@@ -116,11 +115,6 @@ async fn finish(cx: &Context, reason: Reason, source: &Source) -> Standing {
     if let Err(error) = node_claim::delete(cx, &source.claim, reason.label(), "its pods have left").await {
         return Standing::Draining(Some(format!("its NodeClaim cannot be deleted: {error}")));
     }
-    super::report::on_both(
-        cx,
-        &source.claim,
-        "DisruptionTerminating",
-        &format!("Disrupting Node: {}", reason.as_str()),
-    );
+    cx.tell_claim_and_node(&source.claim, "DisruptionTerminating", &format!("Disrupting Node: {}", reason.as_str()));
     Standing::Done
 }

@@ -12,6 +12,7 @@ use crate::api::builtin::NodeRecord;
 use crate::api::custom::Taint;
 use crate::api::names;
 use crate::controllers::Context;
+use crate::controllers::support::startup;
 use crate::controllers::support::writer::WriteError;
 use crate::model::{Effect, Name};
 use crate::state::Field;
@@ -53,12 +54,17 @@ fn is_ours_to_mark(cx: &Context, node: &NodeRecord) -> bool {
         && claims.iter().all(|claim| !claim.is_deleting() && cx.provider(&claim.spec.node_class_ref).is_some())
 }
 
+/// Such a node repels pods already, and whoever removes the taint may not expect another beside it.
+fn has_startup_taint(cx: &Context, node: &NodeRecord) -> bool {
+    cx.state.claims_of(node).iter().any(|claim| startup::startup_taint(claim, node).is_some())
+}
+
 async fn apply(cx: &Context, name: &str, wanted: Marks) -> Result<(), WriteError> {
-    let own = [
-        (Taint::new(names::DISRUPTED_TAINT, Effect::NoSchedule).added(Timestamp::now()), wanted.disrupted),
-        (Taint::new(names::AVOID_TAINT, Effect::PreferNoSchedule), wanted.avoided),
-    ];
     let mark = |node: &NodeRecord| {
+        let own = [
+            (Taint::new(names::DISRUPTED_TAINT, Effect::NoSchedule).added(Timestamp::now()), wanted.disrupted),
+            (Taint::new(names::AVOID_TAINT, Effect::PreferNoSchedule), wanted.avoided && !has_startup_taint(cx, node)),
+        ];
         let is_off = own.iter().any(|(taint, is_wanted)| node.has_taint(&taint.key) != *is_wanted);
         let kept =
             node.taints.iter().filter(|taint| own.iter().all(|(mark, is_wanted)| *is_wanted || mark.key != taint.key));

@@ -11,7 +11,7 @@ use super::{blockers, census};
 use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::api::custom::conditions;
 use crate::api::names;
-use crate::controllers::support::after;
+use crate::controllers::support::{after, startup};
 use crate::controllers::{Context, drain, node_claim};
 use crate::model::{Name, ObjectKey, Reason};
 use crate::state::Field;
@@ -109,12 +109,10 @@ async fn look_afresh(cx: &Context, moves: &Moves, reason: Reason, source: &Sourc
     let unread = |error| Hold::NotYet(format!("a look at {}: {error}", source.node));
     let pods = cx.writer.pods_afresh(&cx.state.pods, &source.node).await.map_err(unread)?;
     let node = cx.writer.read(&cx.state.nodes, &ObjectKey::global(source.node.clone())).await.map_err(unread)?;
-    let is_overridden =
-        |blocker: &blockers::Blocker| blocker.is_of_pod() && blockers::overrides_pods(&source.claim, reason);
     // A budget that other moves have just used will have room again.
     let may_clear = |blocker: &blockers::Blocker| matches!(blocker, blockers::Blocker::Budget { .. });
-    let mut blockers = blockers::of_node(&cx.state, &node, &pods, Timestamp::now());
-    if let Some(blocker) = blockers.find(|blocker| !is_overridden(blocker) && !may_clear(blocker)) {
+    let mut blockers = blockers::of_source(&cx.state, (&source.claim, reason), &node, &pods, Timestamp::now());
+    if let Some(blocker) = blockers.find(|blocker| !may_clear(blocker)) {
         return Err(Hold::Never(blocker.to_string()));
     }
     let is_seen = |pod: &&Arc<PodRecord>| {
@@ -138,9 +136,8 @@ async fn give_back_replacements(cx: &Context, moves: &Moves) {
         let is_needed =
             || moves.underway.iter().flat_map(|each| &each.replacements).any(|name| **name == *claim.name());
         let is_stuck = || {
-            let has_joined = |node: &Arc<NodeRecord>| {
-                node.is_initialized() || node_claim::initialization_obstacle(&claim, node).is_none()
-            };
+            let has_joined =
+                |node: &Arc<NodeRecord>| node.is_initialized() || startup::obstacle(&claim, node).is_none();
             let since = claim.created().max(cx.leading_since.get().copied().unwrap_or_default());
             after(since, drain::SETTLE) < Timestamp::now() && !cx.state.nodes_of(&claim).iter().any(has_joined)
         };

@@ -48,12 +48,6 @@ pub struct Reporter {
     protections: HashMap<Name, Protection>,
 }
 
-/// An event on a claim and on its Node.
-pub fn on_both(cx: &Context, claim: &NodeClaim, reason: &str, message: &str) {
-    cx.events.normal(claim, reason, message);
-    cx.state.nodes_of(claim).iter().for_each(|node| cx.events.normal(&**node, reason, message));
-}
-
 pub fn started(cx: &Context, started: &Move, planned: &disruption::Move, pods: usize) {
     let (reason, sources) = (started.reason, started.sources.len());
     let types = planned.launches.iter().map(|launch| &launch.instance_type).join(", ");
@@ -77,7 +71,7 @@ pub fn started(cx: &Context, started: &Move, planned: &disruption::Move, pods: u
     );
     for source in &started.sources {
         cx.events.normal(&*source.claim, "ConsolidationCandidate", &message);
-        on_both(cx, &source.claim, "ConsolidationApproved", &message);
+        cx.tell_claim_and_node(&source.claim, "ConsolidationApproved", &message);
     }
     let pools = started.sources.iter().filter_map(|source| source.claim.pool_name()).unique().filter(|_| sources > 1);
     pools
@@ -127,7 +121,7 @@ impl Reporter {
         if self.kept.insert(claim.name().into(), discriminant(keep)) != Some(discriminant(keep)) {
             let reason =
                 if matches!(keep, Keep::NotWorthIt { .. }) { "ConsolidationRejected" } else { "Unconsolidatable" };
-            on_both(cx, claim, reason, &keep.to_string());
+            cx.tell_claim_and_node(claim, reason, &keep.to_string());
         }
     }
 

@@ -9,9 +9,12 @@ use super::{LabelSet, label_set};
 use crate::controllers::preview::{Projection, total_price};
 use crate::planner::Plan;
 
-/// By name and labels, the help and the value.
+/// A name and its labels.
+type Series = (&'static str, LabelSet);
+
+/// The help and the value of each series.
 #[derive(Default)]
-pub struct ShadowMetrics(Mutex<BTreeMap<(&'static str, LabelSet), (&'static str, f64)>>);
+pub struct ShadowMetrics(Mutex<BTreeMap<Series, (&'static str, f64)>>);
 
 impl ShadowMetrics {
     fn set(&self, name: &'static str, help: &'static str, labels: LabelSet, value: f64) {

@@ -4,43 +4,15 @@ use serde_json::json;
 
 use super::Pass;
 use crate::api::builtin::NodeRecord;
-use crate::api::custom::NodeClaim;
 use crate::api::custom::conditions::{self, Verdict};
 use crate::api::names;
 use crate::controllers::steering::hold;
+use crate::controllers::support::startup::{obstacle, requests};
 use crate::controllers::support::writer::WriteError;
-use crate::model::{Resources, keys};
+use crate::model::keys;
 
 /// A Node with less than this share of its expected capacity is reported.
 const CONSISTENT_SHARE: f64 = 0.9;
-
-fn requests(claim: &NodeClaim) -> Resources {
-    claim.spec.resources.requests.parse("spec.resources.requests").unwrap_or_default()
-}
-
-/// What the Node still lacks, leaving aside Joiner's own hold.
-pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<Verdict> {
-    if !node.is_ready {
-        return Some(Verdict::unknown("NodeNotReady", "the Node is not Ready"));
-    }
-    let mut taints = node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT);
-    if let Some(taint) = taints.clone().find(|taint| claim.spec.startup_taints.iter().any(|own| own.is_like(taint))) {
-        return Some(Verdict::unknown(
-            "StartupTaintsExist",
-            format!("the Node still has the taint {}", taint.to_model()),
-        ));
-    }
-    if let Some(taint) = taints.find(|taint| taint.is_transient()) {
-        return Some(Verdict::unknown(
-            "KnownEphemeralTaintsExist",
-            format!("the Node still has the taint {}", taint.to_model()),
-        ));
-    }
-    let requests = requests(claim);
-    let (missing, _) =
-        requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
-    Some(Verdict::unknown("ResourceNotRegistered", format!("the Node has no allocatable {missing}")))
-}
 
 pub async fn run(pass: &mut Pass<'_>, node: &NodeRecord) -> Result<(), WriteError> {
     let cx = pass.cx;

@@ -19,7 +19,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::initialization::obstacle as initialization_obstacle;
 use super::Context;
 use super::support::between;
 use super::support::queue::{Again, Failure, Outcome};

@@ -2,7 +2,6 @@
 
 use super::Pass;
 use crate::api::custom::conditions::{self, Verdict};
-use crate::controllers::disruption::on_both;
 
 pub fn run(pass: &mut Pass<'_>) {
     let notices = pass.cx.notices.lock();
@@ -13,7 +12,7 @@ pub fn run(pass: &mut Pass<'_>) {
         let blocker = blocked.get(pass.claim.name());
         let said = pass.status.conditions.get(conditions::DISRUPTION_BLOCKED).map(|condition| &condition.message);
         if let Some(blocker) = blocker.filter(|blocker| said != Some(&blocker.message)) {
-            on_both(pass.cx, &pass.claim, "DisruptionBlocked", &blocker.message);
+            pass.cx.tell_claim_and_node(&pass.claim, "DisruptionBlocked", &blocker.message);
         }
         let blocker = blocker.map(|blocker| Verdict::yes(blocker.reason, &blocker.message));
         pass.set_or_remove(conditions::DISRUPTION_BLOCKED, blocker);

@@ -10,7 +10,7 @@ use crate::api::builtin::NodeRecord;
 use crate::api::custom::{NodeClaim, Taint};
 use crate::api::names;
 use crate::controllers::context::Context;
-use crate::controllers::node_claim::initialization_obstacle;
+use crate::controllers::support::startup;
 use crate::controllers::support::writer::{WriteError, Writer};
 use crate::controllers::support::{after, between};
 use crate::controllers::survey::daemons;
@@ -40,8 +40,7 @@ pub fn for_node(cx: &Context, claim: &NodeClaim, name: &Name, labels: &Labels, n
 
 /// A daemon that starts a node tolerates the taints of one that is starting. A device plugin need not.
 fn may_be_needed(daemon: &Pod, claim: &NodeClaim) -> bool {
-    let requests = claim.spec.resources.requests.parse("").unwrap_or_default();
-    let needs_device = requests.iter().any(|(name, _)| name.is_device());
+    let needs_device = startup::requests(claim).iter().any(|(name, _)| name.is_device());
     let not_ready = Taint::new(names::NOT_READY_TAINT, Effect::NoSchedule);
     let mut starting = claim.spec.startup_taints.iter().chain([&not_ready]);
     needs_device || starting.any(|taint| taint.to_model().is_tolerated_by(&daemon.rules.tolerations))
@@ -56,7 +55,7 @@ pub fn time_left(node: &NodeRecord, is_otherwise_ready: bool, now: Timestamp) ->
 
 /// Whether only the hold keeps the node from being initialized.
 pub fn is_all_that_is_left(state: &State, node: &NodeRecord) -> bool {
-    state.claims_of(node).iter().all(|claim| initialization_obstacle(claim, node).is_none())
+    state.claims_of(node).iter().all(|claim| startup::obstacle(claim, node).is_none())
 }
 
 pub async fn lift(state: &State, writer: &Writer, name: &str) -> Result<(), WriteError> {

@@ -7,6 +7,7 @@ pub mod offers;
 pub mod overlays;
 pub mod queue;
 pub mod readiness;
+pub mod startup;
 pub mod stocks;
 pub mod usage;
 pub mod vetoes;

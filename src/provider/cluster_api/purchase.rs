@@ -116,7 +116,10 @@ async fn await_machine(
     let (replicas, live) = (group.object.replicas, group.live().count());
     if own.waited() > provider.settings.provision_timeout && new.is_empty() {
         provider.orders.lock().back_off(name);
-        removal::cancel(management, cluster, own).await?;
+        if let Some(group) = management.groups_afresh(cluster).await?.iter().find(|each| each.type_name() == own.group)
+        {
+            removal::cancel(management, group, own).await?;
+        }
         return Err(refuse("no Machine appeared in time".to_owned()));
     }
 

@@ -11,7 +11,6 @@ use super::management::{Management, ScaleError};
 use super::orders::Waiter;
 use super::purchase;
 use super::records::{BINDING, DELETE_MACHINE, MachineRecord, Mark, OWN_MARK};
-use crate::model::ObjectKey;
 use crate::provider::{MachineRef, ProviderError, RemovalLimit, retry};
 
 /// Time for Cluster API's cache to show a mark. It gives no sign of having seen one.
@@ -61,10 +60,12 @@ pub async fn delete(provider: &ClusterApi, wanted: &MachineRef) -> Result<(), Pr
         let _turn = provider.scaling.lock().await;
         let groups = management.groups_afresh(&cluster).await?;
         let group = groups.iter().find(|group| group.type_name() == waiter.group).filter(|_| waiter.has_place);
-        // The Machine that was made for the claim goes with it.
-        match group.and_then(|group| purchase::new_machines(group, std::slice::from_ref(&waiter)).pop()) {
-            Some(machine) => purchase::bind(&management, machine, wanted, false).await?,
-            None => cancel(&management, &cluster, &waiter).await?,
+        if let Some(group) = group {
+            // The Machine that was made for the claim goes with it.
+            match purchase::new_machines(group, std::slice::from_ref(&waiter)).pop() {
+                Some(machine) => purchase::bind(&management, machine, wanted, false).await?,
+                None => cancel(&management, group, &waiter).await?,
+            }
         }
         provider.orders.lock().dismiss(&wanted.claim_uid);
     }
@@ -80,10 +81,8 @@ pub async fn delete(provider: &ClusterApi, wanted: &MachineRef) -> Result<(), Pr
     remove(provider, &|machine| machine.is(wanted)).await
 }
 
-/// Takes back a place for which no Machine is being made. The caller holds the scaling lock.
-pub async fn cancel(management: &Management, cluster: &ObjectKey, waiter: &Waiter) -> Result<(), ProviderError> {
-    let groups = management.groups_afresh(cluster).await?;
-    let Some(group) = groups.iter().find(|group| group.type_name() == waiter.group) else { return Ok(()) };
+/// Takes back a place for which no Machine is being made. The caller holds the scaling lock, and read the group under it.
+pub async fn cancel(management: &Management, group: &Group, waiter: &Waiter) -> Result<(), ProviderError> {
     let replicas = group.object.replicas;
     let is_possible = group.why_frozen().is_none() && group.bounds().is_ok_and(|bounds| replicas > *bounds.start());
     if !waiter.has_place || !is_possible || group.is_rolling_out() || group.live().count() >= replicas {

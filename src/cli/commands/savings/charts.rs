@@ -4,7 +4,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{Fleet, Report};
-use crate::cli::commands::shared::FleetNode;
+use crate::cli::commands::parts::FleetNode;
 use crate::cli::output::{count, money, printable};
 
 /// The style of each fleet.

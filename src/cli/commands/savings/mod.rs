@@ -11,7 +11,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::shared::{self, FleetNode, Kept, MOST_ROWS, MOVE_COLUMNS, ProjectedMove, Totals, some_of, tidy};
+use super::parts::{self, FleetNode, Kept, MOST_ROWS, MOVE_COLUMNS, ProjectedMove, Totals, some_of, tidy};
 use crate::api::custom::conditions::whole_seconds;
 use crate::cli::Globals;
 use crate::cli::input::Inputs;
@@ -181,9 +181,9 @@ fn for_people(report: &Report, page: &mut Page) {
     page.good(report.headline());
     report.caveats().iter().for_each(|caveat| page.bad(caveat));
     page.table(MOVE_COLUMNS, report.best_moves().take(MOST_ROWS).map(ProjectedMove::row));
-    shared::rest(page, report.moves.len(), "move");
+    parts::rest(page, report.moves.len(), "move");
     if !report.kept.is_empty() {
         page.heading("Why the others stay");
-        shared::by_reason(page, report.kept.iter().map(|kept| (&*kept.node, &*kept.reason)));
+        parts::by_reason(page, report.kept.iter().map(|kept| (&*kept.node, &*kept.reason)));
     }
 }

@@ -1,4 +1,4 @@
-//! The parts that several reports have.
+//! Nodes and fleets, as reports show them.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +6,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::api::ResourceList;
-use crate::cli::output::{Page, count, money};
-use crate::controllers::preview::{NodeView, Step, total_price};
+use crate::cli::output::money;
+use crate::controllers::preview::{NodeView, total_price};
 use crate::model::{Name, ResourceName, Resources, keys};
 use crate::planner::Launch;
-
-/// How many rows a long list shows in the terminal.
-pub const MOST_ROWS: usize = 20;
 
 /// The share of each resource that is requested.
 #[derive(Clone, Copy, Serialize)]
@@ -144,112 +141,5 @@ impl Totals {
             all if all == self.node_count => money(None),
             _ => format!("over {}", money(Some(self.price_per_hour))),
         }
-    }
-}
-
-/// A move of a projection.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ProjectedMove {
-    pub reason: &'static str,
-    pub nodes: Vec<Name>,
-    pub node_claims: Vec<NamedNode>,
-    pub evictions: usize,
-    pub saving_per_hour: Option<f64>,
-}
-
-#[derive(Serialize)]
-pub struct NamedNode {
-    /// By which a later move may remove it.
-    name: Name,
-    #[serde(flatten)]
-    node: NewNode,
-}
-
-pub const MOVE_COLUMNS: [&str; 5] = ["REASON", "SAVING/H", "EVICTIONS", "REMOVES", "BUYS"];
-
-pub fn move_row<'n>(
-    reason: &str,
-    nodes: &[Name],
-    bought: impl Iterator<Item = &'n NewNode>,
-    evictions: usize,
-    saving: Option<f64>,
-) -> [String; 5] {
-    let types = bought.map(|node| &node.instance_type).counts().into_iter().sorted();
-    let types = types.map(|(name, times)| if times > 1 { format!("{times} x {name}") } else { name.to_string() });
-    [reason.to_owned(), money(saving), evictions.to_string(), some_of(nodes), some_of(&types.collect_vec())]
-}
-
-impl ProjectedMove {
-    pub fn row(&self) -> [String; 5] {
-        move_row(
-            self.reason,
-            &self.nodes,
-            self.node_claims.iter().map(|each| &each.node),
-            self.evictions,
-            self.saving_per_hour,
-        )
-    }
-}
-
-impl From<&Step> for ProjectedMove {
-    fn from(step: &Step) -> Self {
-        let named = |(name, launch): &(Name, Launch)| NamedNode { name: name.clone(), node: launch.into() };
-        Self {
-            reason: step.reason.as_str(),
-            nodes: step.removed.clone(),
-            node_claims: step.bought.iter().map(named).collect(),
-            evictions: step.evictions,
-            saving_per_hour: step.saving.map(tidy),
-        }
-    }
-}
-
-/// Prices are whole billionths, so anything finer is an error of rounding.
-pub fn tidy(amount: f64) -> f64 {
-    (amount * 1e9).round() / 1e9 + 0.0
-}
-
-#[derive(Serialize)]
-pub struct Kept {
-    pub node: Name,
-    pub reason: String,
-}
-
-impl Kept {
-    pub fn all(kept: Vec<(Name, String)>) -> Vec<Self> {
-        kept.into_iter().map(|(node, reason)| Self { node, reason }).collect()
-    }
-}
-
-/// The first name, those after it that fit a narrow column, and how many more there are.
-pub fn some_of(names: &[impl std::fmt::Display]) -> String {
-    const WIDTH: usize = 48;
-    let ends = names.iter().scan(0, |end, name| {
-        *end += name.to_string().len() + 2;
-        Some(*end)
-    });
-    let shown = ends.take_while(|end| *end <= WIDTH).count().max(1);
-    let more = (names.len() > shown).then(|| format!(" and {} more", names.len() - shown));
-    names.iter().take(shown).join(", ") + &more.unwrap_or_default()
-}
-
-/// One line for each reason, the commonest first.
-pub fn by_reason<'r>(page: &mut Page, subjects: impl Iterator<Item = (&'r str, &'r str)>) {
-    let groups = subjects.map(|(subject, reason)| (reason, subject)).into_group_map();
-    let groups = groups
-        .into_iter()
-        .sorted_by_key(|(reason, subjects)| (std::cmp::Reverse(subjects.len()), *reason))
-        .collect_vec();
-    groups
-        .iter()
-        .take(MOST_ROWS)
-        .for_each(|(reason, subjects)| page.bad(format_args!("  {}: {reason}", some_of(subjects))));
-    rest(page, groups.len(), "reason");
-}
-
-pub fn rest(page: &mut Page, all: usize, noun: &str) {
-    if all > MOST_ROWS {
-        page.line(format_args!("-o json also has the other {}.", count(all - MOST_ROWS, noun)));
     }
 }

@@ -1,0 +1,42 @@
+//! Whether a Node that has joined can run the pods that it was bought for.
+
+use crate::api::builtin::NodeRecord;
+use crate::api::custom::conditions::Verdict;
+use crate::api::custom::{NodeClaim, Taint};
+use crate::api::names;
+use crate::model::Resources;
+
+pub fn requests(claim: &NodeClaim) -> Resources {
+    claim.spec.resources.requests.parse("spec.resources.requests").unwrap_or_default()
+}
+
+fn taints(node: &NodeRecord) -> impl Iterator<Item = &Taint> {
+    node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT)
+}
+
+pub fn startup_taint<'n>(claim: &NodeClaim, node: &'n NodeRecord) -> Option<&'n Taint> {
+    taints(node).find(|taint| claim.spec.startup_taints.iter().any(|own| own.is_like(taint)))
+}
+
+/// What the Node still lacks, leaving aside Joiner's own hold.
+pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<Verdict> {
+    if !node.is_ready {
+        return Some(Verdict::unknown("NodeNotReady", "the Node is not Ready"));
+    }
+    if let Some(taint) = startup_taint(claim, node) {
+        return Some(Verdict::unknown(
+            "StartupTaintsExist",
+            format!("the Node still has the taint {}", taint.to_model()),
+        ));
+    }
+    if let Some(taint) = taints(node).find(|taint| taint.is_transient()) {
+        return Some(Verdict::unknown(
+            "KnownEphemeralTaintsExist",
+            format!("the Node still has the taint {}", taint.to_model()),
+        ));
+    }
+    let requests = requests(claim);
+    let (missing, _) =
+        requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
+    Some(Verdict::unknown("ResourceNotRegistered", format!("the Node has no allocatable {missing}")))
+}
