@@ -60,6 +60,8 @@ fn a_fleet_is_taken_over_once_the_lease_is_free_and_left_so_that_it_can_be_hande
     cluster.until_running("web", 3);
     assert_eq!(joiner.metric("leader_election_master_status"), 1.0);
 
+    assert_eq!(joiner.metric("joiner_nodepools_price_per_hour"), 0.3);
+
     // Only the node that had drifted under Karpenter has drifted now.
     cluster.until_reason(&behind, "DisruptionBlocked", "Budget");
     let own = cluster.until(&pool, "stamped", |pool| pool["metadata"]["annotations"][VERSION] != "v3")["metadata"]["annotations"].take();

@@ -58,7 +58,7 @@ fn what_plan_and_savings_foresee_is_what_the_operator_then_does() {
         Some(cluster.ask(&[], &["status"]))
             .filter(|status| status["pricePerHour"] == 1.0 && status["underWay"] == json!([]))
     });
-    let story = cluster.ask(&[], &["explain", "node", text(&managed(&status)[0]["name"])]);
+    let story = cluster.ask(&[], &["explain", "node", &format!("node/{}", text(&managed(&status)[0]["name"]))]);
     assert!(
         text(&story["whyBought"]).contains("to replace") && text(&story["whyHere"]).contains("consolidateAfter: Never"),
         "{story:#}"

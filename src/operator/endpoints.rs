@@ -49,7 +49,7 @@ async fn readiness(State(cx): State<Arc<Context>>) -> (StatusCode, String) {
 }
 
 async fn metrics(State(cx): State<Arc<Context>>) -> Response {
-    match tokio::task::spawn_blocking(move || cx.metrics.render(&cx.state)).await {
+    match tokio::task::spawn_blocking(move || cx.metrics.render(&cx)).await {
         Ok(Ok(pieces)) => {
             let body = Body::from_stream(futures::stream::iter(pieces).map(Ok::<String, Infallible>));
             ([(header::CONTENT_TYPE, OPEN_METRICS)], body).into_response()

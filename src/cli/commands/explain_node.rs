@@ -15,7 +15,7 @@ use crate::model::Name;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The name of a Node or of a NodeClaim
+    /// The name of a Node or of a NodeClaim, with or without its kind before a slash
     name: String,
     #[command(flatten)]
     inputs: Inputs,
@@ -49,7 +49,8 @@ struct Budget {
 }
 
 pub fn run(options: &Options, globals: &Globals) -> anyhow::Result<ExitCode> {
-    options.inputs.load(globals)?.report(|preview| report(preview, &options.name), for_people)
+    let name = options.name.split_once('/').map_or(&*options.name, |(_kind, name)| name);
+    options.inputs.load(globals)?.report(|preview| report(preview, name), for_people)
 }
 
 fn report(preview: Preview<'_>, name: &str) -> anyhow::Result<Report> {

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{LabelSet, label_set};
 use crate::api::builtin::{NodeRecord, PodRecord};
-use crate::api::custom::conditions::Conditions;
+use crate::api::custom::NodeClaim;
+use crate::api::custom::conditions::{Conditions, LAUNCHED};
 use crate::api::names;
-use crate::controllers::support::between;
+use crate::controllers::disruption;
+use crate::controllers::inventory::Inventory;
+use crate::controllers::support::{between, readiness};
 use crate::model::{Price, Resources, keys};
 use crate::state::{Field, State};
 
@@ -69,19 +73,25 @@ impl Gauges {
         }
     }
 
-    pub fn pools(&mut self, state: &State, now: Timestamp) {
+    pub fn pools(&mut self, state: &State, inventory: &Inventory, now: Timestamp) {
         for pool in state.pools.all() {
             let labels = label_set([("nodepool", pool.name())]);
             let limits = pool.spec.limits.parse("").unwrap_or_default();
             self.set_each("karpenter_nodepools_limit", "The pool's limits", &labels, &limits);
             let claims = state.claims.by(&Field::Pool(pool.name().into()));
-            let prices =
-                claims.iter().filter_map(|claim| Price::per_hour(claim.annotation(names::PRICE)?.parse().ok()?));
+            let class = readiness::class(state, inventory, &pool.spec.template.spec.node_class_ref);
+            let types =
+                class.iter().flat_map(|class| class.instance_types.iter()).map(|each| (&*each.name, each)).collect();
+            // A claim that was taken over has no price on record.
+            let price = |claim: &Arc<NodeClaim>| match claim.annotation(names::PRICE) {
+                Some(recorded) => Price::per_hour(recorded.parse().ok()?),
+                None => disruption::price(&claim.model_labels(), &types).filter(|_| claim.is(LAUNCHED)),
+            };
             self.set(
                 "joiner_nodepools_price_per_hour",
-                "What the nodes that Joiner launched cost then",
+                "The price of the pool's nodes",
                 &labels,
-                prices.sum::<Price>().as_f64(),
+                claims.iter().filter_map(price).sum::<Price>().as_f64(),
             );
             let Some(status) = &pool.status else { continue };
             let usage = status.resources.parse("").unwrap_or_default();

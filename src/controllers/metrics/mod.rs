@@ -22,9 +22,9 @@ use super::support::between;
 use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::api::custom::NodeClaim;
 use crate::api::custom::conditions::Conditions;
+use crate::controllers::Context;
 use crate::model::keys;
 use crate::provider::ProviderError;
-use crate::state::State;
 
 type LabelSet = Vec<(&'static str, String)>;
 type Counters = Family<LabelSet, Counter>;
@@ -165,7 +165,7 @@ impl Metrics {
     }
 
     /// The OpenMetrics text, in pieces.
-    pub fn render(&self, state: &State) -> Result<Vec<String>, fmt::Error> {
+    pub fn render(&self, Context { state, inventory, .. }: &Context) -> Result<Vec<String>, fmt::Error> {
         let (mut gauges, now, none) = (Gauges::default(), Timestamp::now(), LabelSet::new());
         let build = label_set([("version", env!("CARGO_PKG_VERSION")), ("goarch", std::env::consts::ARCH)]);
         gauges.set("karpenter_build_info", "One, labelled with the build", &build, 1.0);
@@ -195,7 +195,7 @@ impl Metrics {
                 (*is_leader).into(),
             );
         }
-        gauges.pools(state, now);
+        gauges.pools(state, inventory, now);
         self.shadow.set_gauges(&mut gauges);
         self.disruption.set_gauges(&mut gauges, state, now);
         if self.per_object {
