@@ -54,7 +54,7 @@ fn bad_objects_are_reported_and_stall_nothing() {
 
 #[test]
 fn an_object_that_cannot_be_decoded_is_reported_and_stalls_nothing() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::own();
     // A CRD of another release can let in what Joiner's own would refuse.
     let definition = object("CustomResourceDefinition", "nodepools.karpenter.sh");
     let mut versions = cluster.get(&definition)["spec"]["versions"].clone();

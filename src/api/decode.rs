@@ -6,8 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::Interner;
 
+/// The path of a document's root.
+const WHOLE: &str = ".";
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {problem}")]
+#[error("{}{problem}", if field == WHOLE { String::new() } else { format!("{field}: ") })]
 pub struct Invalid {
     pub field: String,
     pub problem: String,
@@ -34,6 +37,6 @@ pub fn from_json<T: DeserializeOwned>(json: &str) -> Result<T, Invalid> {
             let text = cause.to_string();
             Invalid::new(error.path(), if cause.is_data() { text.trim_end_matches(&position) } else { &text })
         })?;
-        reader.end().map(|()| value).map_err(|error| Invalid::new(".", error))
+        reader.end().map(|()| value).map_err(|error| Invalid::new(WHOLE, error))
     })
 }
