@@ -57,14 +57,16 @@ fn a_claim_stays_until_its_node_is_gone() {
 }
 
 #[test]
-fn a_class_that_another_controller_calls_not_ready_launches_nothing() {
-    let cluster = Cluster::own();
-    cluster.allow_status_writes("karpenter.kwok.sh", "kwoknodeclasses", false);
+fn a_class_that_another_controller_calls_not_ready_launches_nothing_until_it_is_edited() {
+    let cluster = Cluster::start();
     cluster.create_all([&class(), &claim("waiting")]);
-    let broken = json!({"type": "Ready", "status": "False", "reason": "Broken", "message": "no image", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let broken = json!({"type": "Ready", "status": "False", "reason": "Broken", "message": "no image", "observedGeneration": 1, "lastTransitionTime": "2020-01-01T00:00:00Z"});
     cluster.patch(&class(), json!({"status": {"conditions": [broken]}}));
     let _joiner = cluster.joiner(&[]);
     assert!(cluster.until_reason(&claim("waiting"), "Launched", "NodeClassNotReady").contains("no image"));
-    cluster.allow_status_writes("karpenter.kwok.sh", "kwoknodeclasses", true);
+    let judged = cluster.until(&class(), "validated", |class| is(class, "ValidationSucceeded"));
+    assert_eq!(condition(&judged, "Ready")["reason"], "Broken");
+    cluster.patch(&class(), json!({"spec": {"nodeRegistrationDelay": "1s"}}));
+    cluster.until(&class(), "ready", |class| is(class, "Ready"));
     cluster.node_of(&claim("waiting"));
 }

@@ -28,7 +28,9 @@ pub async fn reconcile(cx: Arc<Context>, name: NodeClassRef) -> Outcome {
     let validation = catalog.instance_types(&class).err();
     let validation = validation.map_or(Verdict::True, |invalid| Verdict::no("NodeClassValidationFailed", invalid));
     status.conditions.set(conditions::VALIDATION_SUCCEEDED, validation, &class.metadata, now);
-    status.conditions.summarize(&[conditions::VALIDATION_SUCCEEDED], &class.metadata, now);
+    if class.foreign_objection().is_none() {
+        status.conditions.summarize(&[conditions::VALIDATION_SUCCEEDED], &class.metadata, now);
+    }
     let completeness = match catalog.skipped() {
         [] => Verdict::True,
         skipped => Verdict::no("EntriesSkipped", skipped.iter().join("; ")),

@@ -17,6 +17,10 @@ pub const LAUNCHED: &str = "Launched";
 pub const REGISTERED: &str = "Registered";
 pub const INITIALIZED: &str = "Initialized";
 pub const CONSISTENT_STATE_FOUND: &str = "ConsistentStateFound";
+
+/// The only reason for which Joiner makes `Ready` False.
+pub const UNHEALTHY_DEPENDENTS: &str = "UnhealthyDependents";
+
 pub const DRIFTED: &str = "Drifted";
 pub const CONSOLIDATABLE: &str = "Consolidatable";
 pub const DISRUPTION_REASON: &str = "DisruptionReason";
@@ -163,7 +167,7 @@ impl Conditions {
         let verdict = match message {
             _ if message.is_empty() => Verdict::True,
             _ if inputs.iter().any(|kind| self.status(kind) == Truth::False) => {
-                Verdict::no("UnhealthyDependents", message)
+                Verdict::no(UNHEALTHY_DEPENDENTS, message)
             }
             _ => Verdict::unknown("ReconcilingDependents", message),
         };

@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::conditions::Conditions;
+use super::conditions::{Condition, Conditions, READY, Truth, UNHEALTHY_DEPENDENTS};
 use super::schema::rules;
 use crate::api::{Decode, Interner, Invalid, from_json};
 
@@ -55,6 +55,14 @@ pub struct NodeClass {
 }
 
 impl NodeClass {
+    /// `Ready`, if someone else has made it False. That stands until they take it back or the class is edited.
+    pub fn foreign_objection(&self) -> Option<&Condition> {
+        self.status.conditions.get(READY).filter(|ready| {
+            let is_current = ready.observed_generation.is_none_or(|seen| Some(seen) == self.metadata.generation);
+            ready.status == Truth::False && ready.reason != UNHEALTHY_DEPENDENTS && is_current
+        })
+    }
+
     pub fn typed_spec<T: serde::de::DeserializeOwned>(&self) -> Result<T, Invalid> {
         from_json(&serde_json::Value::from(self.spec.clone()).to_string())
             .map_err(|invalid| Invalid::new(format_args!("spec.{}", invalid.field), invalid.problem))

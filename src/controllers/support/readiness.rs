@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{overlays, stocks, usage};
 use crate::api::Invalid;
-use crate::api::custom::conditions::{self, Truth, Verdict};
+use crate::api::custom::conditions::Verdict;
 use crate::api::custom::{NodeClass, NodeClassRef, NodePool};
 use crate::controllers::inventory::Inventory;
 use crate::model::{InstanceType, Pool, Resources};
@@ -58,12 +58,7 @@ pub fn class(state: &State, inventory: &Inventory, name: &NodeClassRef) -> Resul
     }
     let instance_types =
         inventory.instance_types(name, &class).map_err(|invalid| ClassProblem::Invalid(name.clone(), invalid))?;
-    // Joiner's own verdict has just been made afresh. Anyone else's stands for as long as it is on record.
-    let said = &class.status.conditions;
-    if let Some(ready) = said
-        .get(conditions::READY)
-        .filter(|ready| ready.status == Truth::False && said.status(conditions::VALIDATION_SUCCEEDED) != Truth::False)
-    {
+    if let Some(ready) = class.foreign_objection() {
         return Err(ClassProblem::NotReady(name.clone(), ready.message.clone()));
     }
     Ok(UsableClass { class, instance_types })
