@@ -10,11 +10,11 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::conditions::Conditions;
+use super::conditions::{Condition, Conditions};
 use super::schema::{self, rules};
 use super::{NodeClassRef, Planned, Requirement, Taint, validation};
 use crate::api::{Decode, DurationText, Interner, Invalid, ResourceList, from_json, names};
-use crate::model::{Labels, Name, keys};
+use crate::model::{Labels, Name, Resources, keys};
 
 /// The machine that is wanted. It cannot be changed.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema, Validate)]
@@ -160,9 +160,23 @@ impl NodeClaim {
         self.status.as_ref().is_some_and(|status| status.conditions.is_true(condition))
     }
 
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.as_ref()?.conditions.get(kind)
+    }
+
+    /// The first of these conditions that is on record and not True.
+    pub fn first_unmet(&self, kinds: &[&str]) -> Option<&Condition> {
+        kinds.iter().filter(|kind| !self.is(kind)).find_map(|kind| self.condition(kind))
+    }
+
+    /// Empty if they cannot be read, which validation reports.
+    pub fn requests(&self) -> Resources {
+        self.spec.resources.requests.parse("spec.resources.requests").unwrap_or_default()
+    }
+
     /// When a condition took its current status.
     pub fn since(&self, condition: &str) -> Option<Timestamp> {
-        Some(self.status.as_ref()?.conditions.get(condition)?.last_transition_time)
+        Some(self.condition(condition)?.last_transition_time)
     }
 
     pub fn created(&self) -> Timestamp {

@@ -116,19 +116,21 @@ fn report(preview: Preview<'_>) -> Report {
 }
 
 fn activity(state: &State, claim: &NodeClaim, replacements: Vec<Name>) -> Option<Activity> {
-    let condition = |kind: &str| claim.status.as_ref()?.conditions.get(kind);
-    let (node, moving) = (state.node_of(claim).ok(), condition(conditions::DISRUPTION_REASON));
-    let unmet = |kinds: &[&str]| kinds.iter().filter(|kind| !claim.is(kind)).find_map(|kind| condition(kind));
+    let (node, moving) = (state.node_of(claim).ok(), claim.condition(conditions::DISRUPTION_REASON));
     let (phase, since, obstacle) = match (&claim.metadata.deletion_timestamp, moving) {
-        (Some(deleted), _) => ("Deleting", deleted.0, unmet(&[conditions::DRAINED, conditions::VOLUMES_DETACHED])),
-        (None, Some(moving)) => ("Moving", moving.last_transition_time, condition(conditions::DISRUPTION_BLOCKED)),
+        (Some(deleted), _) => {
+            ("Deleting", deleted.0, claim.first_unmet(&[conditions::DRAINED, conditions::VOLUMES_DETACHED]))
+        }
+        (None, Some(moving)) => {
+            ("Moving", moving.last_transition_time, claim.condition(conditions::DISRUPTION_BLOCKED))
+        }
         _ if node.as_ref().is_some_and(|node| node.is_initialized()) || claim.is(conditions::INITIALIZED) => {
             return None;
         }
         _ => (
             "Launching",
             claim.created(),
-            unmet(&[conditions::LAUNCHED, conditions::REGISTERED, conditions::INITIALIZED]),
+            claim.first_unmet(&[conditions::LAUNCHED, conditions::REGISTERED, conditions::INITIALIZED]),
         ),
     };
     Some(Activity {

@@ -79,7 +79,7 @@ impl Gauges {
             let limits = pool.spec.limits.parse("").unwrap_or_default();
             self.set_each("karpenter_nodepools_limit", "The pool's limits", &labels, &limits);
             let claims = state.claims.by(&Field::Pool(pool.name().into()));
-            let class = readiness::class(state, inventory, &pool.spec.template.spec.node_class_ref);
+            let class = readiness::class(state, inventory, pool.class_ref());
             let types =
                 class.iter().flat_map(|class| class.instance_types.iter()).map(|each| (&*each.name, each)).collect();
             // A claim that was taken over has no price on record.

@@ -7,7 +7,7 @@ use crate::api::builtin::NodeRecord;
 use crate::api::custom::conditions::{self, Verdict};
 use crate::api::names;
 use crate::controllers::steering::hold;
-use crate::controllers::support::startup::{obstacle, requests};
+use crate::controllers::support::startup::obstacle;
 use crate::controllers::support::writer::WriteError;
 use crate::model::keys;
 
@@ -46,7 +46,7 @@ pub async fn run(pass: &mut Pass<'_>, node: &NodeRecord) -> Result<(), WriteErro
 
 fn check_consistency(pass: &mut Pass<'_>, node: &NodeRecord) {
     let expected = pass.status.capacity.parse("status.capacity").unwrap_or_default();
-    let requests = requests(&pass.claim);
+    let requests = pass.claim.requests();
     let mut requested = requests.iter().map(|(name, _)| (name, expected.get(name), node.capacity.get(name)));
     let verdict = match requested.find(|(_, expected, found)| found.as_f64() < CONSISTENT_SHARE * expected.as_f64()) {
         Some((name, expected, found)) => {

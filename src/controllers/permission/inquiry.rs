@@ -9,7 +9,6 @@ use super::question::Question;
 use super::{Asker, CONCURRENT_QUESTIONS};
 use crate::api::custom::NodeClaim;
 use crate::controllers::support::offers::{self, Offer};
-use crate::controllers::support::vetoes::BACKOFF;
 use crate::model::{InstanceType, Name, Offering, Resources};
 use crate::policy::{Consent, Objection};
 
@@ -69,7 +68,7 @@ impl Asker<'_> {
             }
         }
         if let Some((planned, pool)) = claim.planned().zip(claim.pool_name()).filter(|_| is_news(&first)) {
-            self.inventory.vetoes.bar(&pool.into(), planned.pod_keys(), &denial.to_string().into(), BACKOFF);
+            self.inventory.vetoes.bar(&pool.into(), planned.pod_keys(), &denial.to_string().into());
         }
         Some(Err(denial))
     }

@@ -51,7 +51,7 @@ impl Preview<'_> {
             standing,
             drift: claim
                 .filter(|claim| claim.is(conditions::DRIFTED))
-                .and_then(|claim| Some(claim.status.as_ref()?.conditions.get(conditions::DRIFTED)?.message.clone())),
+                .and_then(|claim| Some(claim.condition(conditions::DRIFTED)?.message.clone())),
             blockers: blockers.into_iter().unique().collect(),
             budgets: pool.iter().flat_map(|pool| self.budgets(pool)).collect(),
             expires: lifetime.map(|(created, lifetime)| after(created, lifetime)),
@@ -71,13 +71,12 @@ impl Preview<'_> {
         pool: Option<&NodePool>,
         blockers: &mut Vec<String>,
     ) -> String {
-        let condition = |kind: &str| claim.status.as_ref()?.conditions.get(kind);
         let first_unmet = |kinds: &[&str]| {
-            let unmet = kinds.iter().filter(|kind| !claim.is(kind)).find_map(|kind| condition(kind));
-            unmet.map(|each| format!(" {}: {}.", each.kind, each.message)).unwrap_or_default()
+            claim.first_unmet(kinds).map(|each| format!(" {}: {}.", each.kind, each.message)).unwrap_or_default()
         };
         // What only the running operator knows, such as that a move was undone.
-        let on_record = condition(conditions::DISRUPTION_BLOCKED)
+        let on_record = claim
+            .condition(conditions::DISRUPTION_BLOCKED)
             .filter(|each| ["MoveUndone", "Draining"].contains(&&*each.reason));
         blockers.extend(on_record.map(|each| each.message.clone()));
         blockers.extend(
@@ -94,7 +93,7 @@ impl Preview<'_> {
             );
         }
         if let Some(moving) =
-            condition(conditions::DISRUPTION_REASON).filter(|_| claim.is(conditions::DISRUPTION_REASON))
+            claim.condition(conditions::DISRUPTION_REASON).filter(|_| claim.is(conditions::DISRUPTION_REASON))
         {
             return format!("A move is under way that removes it as {}.", moving.reason);
         }

@@ -40,7 +40,7 @@ pub fn for_node(cx: &Context, claim: &NodeClaim, name: &Name, labels: &Labels, n
 
 /// A daemon that starts a node tolerates the taints of one that is starting. A device plugin need not.
 fn may_be_needed(daemon: &Pod, claim: &NodeClaim) -> bool {
-    let needs_device = startup::requests(claim).iter().any(|(name, _)| name.is_device());
+    let needs_device = claim.requests().iter().any(|(name, _)| name.is_device());
     let not_ready = Taint::new(names::NOT_READY_TAINT, Effect::NoSchedule);
     let mut starting = claim.spec.startup_taints.iter().chain([&not_ready]);
     needs_device || starting.any(|taint| taint.to_model().is_tolerated_by(&daemon.rules.tolerations))

@@ -55,7 +55,7 @@ pub fn ranked<'t>(
     // The claim's labels end up on the Node, so the machine must agree with them.
     let own = labels.iter().map(|(key, value)| (keys::canonical(key), value.clone())).collect::<Labels>();
     let requirements = Requirement::to_model(&claim.spec.requirements).and(&Requirements::exactly(&own));
-    let requests = claim.spec.resources.requests.parse("spec.resources.requests").unwrap_or_default();
+    let requests = claim.requests();
     let planned = &claim.planned().unwrap_or_default();
     let planned_labels = &planned.offering_labels();
 

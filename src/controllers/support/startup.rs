@@ -4,11 +4,6 @@ use crate::api::builtin::NodeRecord;
 use crate::api::custom::conditions::Verdict;
 use crate::api::custom::{NodeClaim, Taint};
 use crate::api::names;
-use crate::model::Resources;
-
-pub fn requests(claim: &NodeClaim) -> Resources {
-    claim.spec.resources.requests.parse("spec.resources.requests").unwrap_or_default()
-}
 
 fn taints(node: &NodeRecord) -> impl Iterator<Item = &Taint> {
     node.taints.iter().filter(|taint| *taint.key != *names::HOLD_TAINT)
@@ -35,7 +30,7 @@ pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<Verdict> {
             format!("the Node still has the taint {}", taint.to_model()),
         ));
     }
-    let requests = requests(claim);
+    let requests = claim.requests();
     let (missing, _) =
         requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
     Some(Verdict::unknown("ResourceNotRegistered", format!("the Node has no allocatable {missing}")))

@@ -82,15 +82,9 @@ impl VetoBook {
         self.screenings.lock().insert(scope, screening);
     }
 
-    pub fn bar(
-        &self,
-        pool: &Name,
-        pods: impl Iterator<Item = ObjectKey>,
-        reason: &Name,
-        lengths: RangeInclusive<Duration>,
-    ) {
+    pub fn bar(&self, pool: &Name, pods: impl Iterator<Item = ObjectKey>, reason: &Name) {
         let (mut bars, now) = (self.bars.lock(), Instant::now());
-        pods.for_each(|pod| _ = bars.start((pool.clone(), pod), reason.clone(), lengths.clone(), now));
+        pods.for_each(|pod| _ = bars.start((pool.clone(), pod), reason.clone(), BACKOFF, now));
     }
 
     /// Forgets the screenings that no longer hold, and returns those that are to be taken again.
