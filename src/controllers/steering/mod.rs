@@ -5,6 +5,7 @@
 pub mod hold;
 pub mod nomination;
 mod seating;
+mod wave;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use indexmap::IndexSet;
 
+use self::wave::{Progress, Wave};
 use super::context::Context;
 use super::provisioning::{self, Buying, Seat};
 
@@ -21,16 +23,10 @@ use crate::planner::Target;
 use crate::state::Field;
 
 const POLL: Duration = Duration::from_millis(100);
-/// A wave closes once no further node has become ready for this long, or for a quarter of its patience.
-const GATHERING_PAUSE: Duration = Duration::from_secs(2);
-
-/// A larger plan takes longer to join, and has more to lose by opening in parts.
-const PATIENCE_PER_POD: Duration = Duration::from_millis(10);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(45);
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
 /// The scheduler has more to do for each change than Joiner, so it gets this multiple of the lag on top.
 const CATCH_UP_MARGIN: f64 = 1.5;
-const CONCURRENT_WRITES: usize = 32;
+const CONCURRENT_WRITES: usize = 64;
 
 pub async fn run(cx: Arc<Context>) {
     loop {
@@ -44,23 +40,16 @@ pub async fn run(cx: Arc<Context>) {
 
 /// The held nodes that could take pods, once their fellows have joined them.
 async fn gather(cx: &Context) -> Vec<Name> {
-    let start = Instant::now();
-    let patience =
-        (GATHERING_PAUSE + PATIENCE_PER_POD * cx.ledger.lock().len().min(100_000) as u32).min(LONGEST_PATIENCE);
-    let pause = GATHERING_PAUSE.max(patience / 4);
-    let (mut size, mut grown) = (0, start);
+    let mut wave = Wave::new(Instant::now());
     loop {
+        let is_buying = cx.planning.try_lock().is_err();
         let held = cx.state.nodes.by(&Field::Held).into_iter();
-        let wave: Vec<Name> =
+        let ready: Vec<Name> =
             held.filter(|node| hold::is_all_that_is_left(&cx.state, node)).map(|node| node.name.clone()).collect();
-        if wave.len() > size {
-            (size, grown) = (wave.len(), Instant::now());
-        }
         let starting = cx.state.claims.keys_by(&Field::Starting).len();
-        let is_complete = wave.len() >= starting || grown.elapsed() > pause;
-
-        if wave.is_empty() || is_complete || start.elapsed() > patience {
-            return wave;
+        let progress = Progress { ready: ready.len(), starting, pods: cx.ledger.lock().len(), is_buying };
+        if ready.is_empty() || wave.closes(progress, Instant::now()) {
+            return ready;
         }
         tokio::time::sleep(POLL).await;
     }
