@@ -156,3 +156,15 @@ fn buying_pauses_for_a_pod_that_lands_on_none_of_its_nodes() {
     joiner.until_planned_again(&cluster);
     assert_eq!(cluster.list("NodeClaim").len(), 3);
 }
+
+#[test]
+fn more_stuck_pods_than_one_plan_may_warn_are_all_told_in_the_end() {
+    let cluster = Cluster::start();
+    cluster.create_all([&class(), &pool("default"), &deployment("huge", 110, "9999")]);
+    cluster.until_refused(110);
+    let _joiner = cluster.joiner(&[]);
+    cluster
+        .list("Pod")
+        .iter()
+        .for_each(|pod| drop(cluster.until_event(name(pod), "FailedScheduling", "No node is bought")));
+}

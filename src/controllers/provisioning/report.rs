@@ -21,7 +21,8 @@ pub fn explain(cx: &Context, survey: &Survey, plan: &Plan) {
     }
     // Which pods are told first varies, so that each is told in the end even if there are more than events allow.
     let first = rand::random_range(0..=plan.unschedulable.len());
-    for left in plan.unschedulable[first..].iter().chain(&plan.unschedulable[..first]) {
+    let unschedulable = plan.unschedulable[first..].iter().chain(&plan.unschedulable[..first]);
+    for left in unschedulable.take_while(|_| !cx.events.is_flooded()) {
         let Some(pod) = survey.pods.get(&left.pod.key) else { continue };
         let paused_after = cx.ledger.lock().paused_after(pod.key(), now);
         match (&*left.obstacle, paused_after) {

@@ -19,6 +19,7 @@ use crate::model::{Name, ObjectKey};
 
 const QUIET_FOR: Duration = Duration::from_mins(2);
 const LONGEST_MESSAGE: usize = 1024;
+const FLOOD: usize = 100;
 
 /// The object that an event is about.
 #[derive(Clone, Debug, Hash)]
@@ -105,6 +106,11 @@ impl Events {
         self.enqueue(&self.warnings, &subject.into(), reason, message);
     }
 
+    /// Whether a sender of warnings in bulk should stop, so that other warnings are neither dropped nor late.
+    pub fn is_flooded(&self) -> bool {
+        self.warnings.sender.max_capacity() - self.warnings.sender.capacity() >= FLOOD
+    }
+
     /// One event for each condition whose status differs between `old` and `new`.
     pub fn transitions(&self, subject: &Subject, old: &Conditions, new: &Conditions) {
         // These two would crowd out the rest: one flips with every pod, and the other has an event of its own.
@@ -165,4 +171,21 @@ pub async fn send(cx: Arc<Context>) {
         }
     };
     tokio::join!(serve(&cx.events.warnings), serve(&cx.events.normal));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_warnings_leaves_room_for_others_and_ebbs() {
+        let events = Events::default();
+        let pool = Subject::custom(&ApiResource::erase::<NodePool>(&()), &ObjectMeta::default());
+        (0..10_000).take_while(|_| !events.is_flooded()).for_each(|at| events.warning(pool.clone(), "Bulk", at));
+        events.warning(pool, "Other", "");
+        let mut receiver = events.warnings.receiver.try_lock().unwrap();
+        let sent: Vec<Value> = std::iter::from_fn(|| receiver.try_recv().ok()).collect();
+        assert_eq!((sent.len(), &sent[FLOOD]["reason"]), (FLOOD + 1, &json!("Other")));
+        assert!(!events.is_flooded());
+    }
 }
