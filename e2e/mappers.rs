@@ -26,6 +26,8 @@ fn a_pod_a_node_a_pool_and_a_class_each_wake_a_claim() {
     });
 
     assert!(owned["status"]["lastPodEventTime"].is_null());
+    // On a node that has only just started, the time is written later.
+    cluster.age(&claim);
     cluster.create(&pod("web", "1").with_spec(json!({"nodeName": name(&node)})));
     cluster.until(&claim, "woken by a pod", |claim| claim["status"]["lastPodEventTime"].is_string());
 }

@@ -91,10 +91,11 @@ fn holds_are_lifted_on_shutdown_and_never_shut_out_a_daemon_that_starts_the_node
     let pods =
         pools.each_ref().map(|pool| pod(name(pool), "1").with_spec(json!({"nodeSelector": {NODE_POOL: name(pool)}})));
     cluster.create_all([&class(), &network].into_iter().chain(&pools).chain(&pods));
-    let [plain, networked] = ["plain", "networked"].map(|pool| {
-        cluster.node_of(&wait_for("a claim", || {
-            cluster.list("NodeClaim").into_iter().find(|claim| label(claim, NODE_POOL) == pool)
-        }))
+    let [plain, networked] = [("plain", "NodeHeld"), ("networked", "StartupTaintsExist")].map(|(pool, reason)| {
+        let claim =
+            wait_for("a claim", || cluster.list("NodeClaim").into_iter().find(|claim| label(claim, NODE_POOL) == pool));
+        cluster.until_reason(&claim, "Initialized", reason);
+        cluster.node_of(&claim)
     });
     assert!(has_taint(&plain, HOLD) && !has_taint(&networked, HOLD));
     cluster.until_running("network", 1);

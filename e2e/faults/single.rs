@@ -30,6 +30,7 @@ fn an_idle_cluster_gets_no_writes_but_the_lease_and_heartbeats() {
     let joiner = cluster.joiner_as("operator-proxied", &catalog(), &[]);
     cluster.until_running("web", 1);
     cluster.until_event("kwok-", "Unconsolidatable", "");
+    cluster.until(&cluster.list("NodeClaim")[0], "quiet", |claim| claim["status"]["lastPodEventTime"].is_string());
     let after_decisions = |more: f64| {
         let decisions = || joiner.metric("karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count");
         let goal = decisions() + more;
@@ -69,4 +70,22 @@ fn a_class_that_another_controller_calls_not_ready_launches_nothing_until_it_is_
     cluster.patch(&class(), json!({"spec": {"nodeRegistrationDelay": "1s"}}));
     cluster.until(&class(), "ready", |class| is(class, "Ready"));
     cluster.node_of(&claim("waiting"));
+}
+
+#[test]
+fn a_pool_whose_claims_are_refused_costs_few_requests_and_its_pods_are_told() {
+    let cluster = Cluster::start();
+    let proxy = Proxy::start(&cluster, "operator");
+    let create = "POST /apis/karpenter.sh/v1/nodeclaims";
+    proxy.set_trap(create, 0, u32::MAX, Mishap::Refused(403));
+    cluster.create_all([&class(), &pool("default"), &deployment("web", 20, "2")]);
+    cluster.until_refused(20);
+    let start = std::time::Instant::now();
+    let _joiner = cluster.joiner_as("operator-proxied", &catalog(), &[]);
+    cluster.until_event("default", "FailedCreate", "Injected");
+    cluster.until_event("web", "FailedScheduling", "refuses its NodeClaims");
+
+    // A refused pool rests for 20 seconds, and a slow machine may have had time for another try.
+    let creates = proxy.writes().iter().filter(|line| line.starts_with(create)).count() as u64;
+    assert!(creates <= 4 * (1 + start.elapsed().as_secs() / 20), "{creates}");
 }

@@ -38,10 +38,19 @@ impl<T: ?Sized + Eq + Hash> Shared<T> {
 #[derive(Debug, Default)]
 pub struct Interner {
     pub names: Shared<str>,
-    pub name_lists: Shared<[Name]>,
+    name_lists: Shared<[Name]>,
     pub labels: Shared<Labels>,
     pub resources: Shared<Resources>,
     pub rules: Shared<PodRules>,
+}
+
+impl Interner {
+    /// Shares the list, and its names with other lists.
+    pub fn name_list(&self, names: &[Name]) -> Arc<[Name]> {
+        let known = self.name_lists.0.lock().get(names).cloned();
+        let share = || names.iter().map(|name| self.names.intern(name.clone())).collect::<Arc<[Name]>>();
+        known.unwrap_or_else(|| self.name_lists.intern(share()))
+    }
 }
 
 #[cfg(test)]

@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use jiff::Timestamp;
+use kube::ResourceExt;
 
 use super::Context;
+use super::node_claim::quiet;
 use super::support::queue::Queue;
 use crate::api::builtin::{NodeRecord, Phase, PodRecord, VolumeAttachment};
 use crate::api::custom::{NodeClaim, NodeClassRef, NodePool, conditions};
@@ -137,7 +139,8 @@ impl Triggers {
             if came_or_left {
                 cx.pod_events.lock().insert(claim.clone(), Timestamp::now());
             }
-            self.claims.add(claim);
+            let delay = cx.state.claims.get(&claim).map(|claim| quiet::reconcile_delay(&claim, Timestamp::now()));
+            self.claims.add_after(claim, delay.unwrap_or_default());
         }
         if let Some(node) =
             pod.node_name.as_ref().and_then(|name| cx.state.nodes.named(name)).filter(|node| node.deleted.is_some())
@@ -212,12 +215,13 @@ impl Triggers {
     fn on_pool(&self, change: &Change<NodePool>) {
         self.pools.add(change.key.clone());
         self.sizes.add(change.key.clone());
-        // Status changes are left out, or each would wake every claim of the pool.
-        let identity = |pool: &Option<Arc<NodePool>>| {
-            pool.as_ref()
-                .map(|pool| (pool.metadata.uid.clone(), pool.metadata.generation, pool.metadata.annotations.clone()))
+        // What Joiner itself writes is left out, or it would wake every claim of the pool and prolong the batch.
+        let identity = |pool: &NodePool| {
+            let mut annotations = pool.annotations().clone();
+            annotations.retain(|key, _| ![names::POOL_HASH, names::POOL_HASH_VERSION].contains(&key.as_str()));
+            (pool.metadata.uid.clone(), pool.metadata.generation, annotations)
         };
-        if identity(&change.old) != identity(&change.new) {
+        if change.old.as_deref().map(identity) != change.new.as_deref().map(identity) {
             mappers::claims_for_pool(&self.cx.state, &change.key.name)
                 .into_iter()
                 .for_each(|claim| self.claims.add(claim));

@@ -2,8 +2,6 @@
 
 #![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type and priority")]
 
-use std::sync::Arc;
-
 use garde::Validate;
 use jiff::Timestamp;
 use kube::{CustomResource, ResourceExt};
@@ -179,6 +177,15 @@ impl NodeClaim {
         Some(self.condition(condition)?.last_transition_time)
     }
 
+    pub fn last_pod_event(&self) -> Option<Timestamp> {
+        self.status.as_ref()?.last_pod_event_time
+    }
+
+    /// Once its move is over, such a node goes as soon as the budget allows, whatever `consolidateAfter` says.
+    pub fn is_unused_replacement(&self) -> bool {
+        self.annotation(names::REPLACES).is_some() && self.last_pod_event().is_none()
+    }
+
     pub fn created(&self) -> Timestamp {
         self.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
     }
@@ -199,9 +206,7 @@ impl Decode for NodeClaim {
         claim.metadata.managed_fields = None;
         // Most claims list hundreds of instance types, and mostly the same ones.
         for requirement in &mut claim.spec.requirements {
-            let values: Arc<[Name]> =
-                requirement.values.iter().map(|value| interner.names.intern(value.clone())).collect();
-            requirement.values = interner.name_lists.intern(values);
+            requirement.values = interner.name_list(&requirement.values);
         }
         Ok(claim)
     }

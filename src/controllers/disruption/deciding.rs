@@ -9,7 +9,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::census::{Census, Recollection, is_unused_replacement};
+use super::census::{Census, Recollection};
 use super::marks;
 use super::moves::{Atlas, Blame, Destination, Move, Moves, Phase, Source, Trip};
 use super::report::{self, Reporter};
@@ -74,7 +74,7 @@ pub async fn round(cx: &Arc<Context>, moves: &mut Moves, reporter: &mut Reporter
 fn could_any_node_go(cx: &Context) -> bool {
     cx.state.claims.has(&Field::Drifted)
         || cx.state.pools.all().iter().any(|pool| pool.spec.disruption.quiet_period().is_some() && !pool.is_static())
-        || cx.state.claims.all().iter().any(|claim| is_unused_replacement(claim))
+        || cx.state.claims.all().iter().any(|claim| claim.is_unused_replacement())
 }
 
 async fn think(cx: &Arc<Context>, moves: &Moves) -> Option<(Census, Decision)> {

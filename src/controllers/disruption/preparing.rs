@@ -94,7 +94,7 @@ fn is_still_wanted(cx: &Context, moves: &Moves, reason: Reason, source: &Source,
     }
     let is_wanted = match reason {
         Reason::Drifted => claim.is(conditions::DRIFTED),
-        _ => pool.spec.disruption.quiet_period().is_some() || census::is_unused_replacement(&claim),
+        _ => pool.spec.disruption.quiet_period().is_some() || claim.is_unused_replacement(),
     };
     let alike = moves
         .sources()

@@ -21,9 +21,10 @@ pub async fn run(pass: &mut Pass<'_>, node: &NodeRecord) -> Result<(), WriteErro
     match hold::time_left(node, obstacle.is_none(), pass.now).filter(|_| cx.settings.steering) {
         Some(left) if !left.is_zero() => {
             pass.wake_in(left);
+            // Telling each step of a usual start would cost a write for each. If the node is stuck, the hold ends and it is told.
             pass.set(
                 conditions::INITIALIZED,
-                obstacle.unwrap_or_else(|| Verdict::unknown("NodeHeld", "its pods are being nominated")),
+                Verdict::unknown("NodeHeld", "it opens once it is ready and its pods are nominated"),
             );
             return Ok(());
         }

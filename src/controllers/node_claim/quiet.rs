@@ -18,7 +18,7 @@ const POD_EVENT_LAG: Duration = Duration::from_mins(3);
 
 /// The last pod event that the claim's status has. A node without one has been quiet since it was initialized.
 pub fn on_record(claim: &NodeClaim) -> Option<Timestamp> {
-    claim.status.as_ref()?.last_pod_event_time.max(claim.since(conditions::INITIALIZED))
+    claim.last_pod_event().max(claim.since(conditions::INITIALIZED))
 }
 
 fn seen(cx: &Context, claim: &NodeClaim) -> Option<Timestamp> {
@@ -47,11 +47,49 @@ pub(super) fn run(pass: &mut Pass<'_>) {
     pass.set_or_remove(conditions::CONSOLIDATABLE, is_quiet.then_some(Verdict::True));
 }
 
+/// How long a change of its node's pods can wait for the claim's reconcile, so that a burst costs one.
+pub fn reconcile_delay(claim: &NodeClaim, now: Timestamp) -> Duration {
+    let is_urgent = claim.is_deleting()
+        || [conditions::CONSOLIDATABLE, conditions::DRIFTED].iter().any(|kind| claim.is(kind))
+        || is_far_behind(claim, now);
+    if is_urgent { Duration::ZERO } else { POD_EVENT_QUIET }
+}
+
+fn is_far_behind(claim: &NodeClaim, event: Timestamp) -> bool {
+    claim.is_unused_replacement() || on_record(claim).is_none_or(|last| between(last, event) >= POD_EVENT_LAG)
+}
+
 fn stamp(pass: &mut Pass<'_>) {
     let event = seen(pass.cx, &pass.claim).map(whole_seconds);
     let Some(event) = event.filter(|event| Some(*event) > pass.status.last_pod_event_time) else { return };
-    let is_far_behind = pass.status.last_pod_event_time.is_none_or(|last| between(last, event) >= POD_EVENT_LAG);
-    if is_far_behind || pass.has_come(after(event, POD_EVENT_QUIET)) {
+    if is_far_behind(&pass.claim, event) || pass.has_come(after(event, POD_EVENT_QUIET)) {
         pass.status.last_pod_event_time = Some(event);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::names;
+
+    #[test]
+    fn a_pod_wakes_a_claim_at_once_only_if_its_status_must_change_now() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let is_at_once = |metadata: Value, stamp: Option<i64>, kind: &str| {
+            let spec = json!({"nodeClassRef": {"group": "g", "kind": "K", "name": "n"}, "requirements": []});
+            let condition = json!({"type": kind, "status": "True", "lastTransitionTime": at(190)});
+            let status = json!({"lastPodEventTime": stamp.map(at), "conditions": [condition]});
+            let claim = serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
+            reconcile_delay(&claim, at(200)).is_zero()
+        };
+        assert!(!is_at_once(json!({}), Some(21), "Ready"));
+        assert!(is_at_once(json!({}), Some(20), "Ready"));
+        assert!(!is_at_once(json!({}), None, "Initialized"));
+        assert!(is_at_once(json!({"annotations": {names::REPLACES: "old"}}), None, "Initialized"));
+        assert!(is_at_once(json!({}), Some(21), "Consolidatable"));
+        assert!(is_at_once(json!({}), Some(21), "Drifted"));
+        assert!(is_at_once(json!({"deletionTimestamp": at(0)}), Some(21), "Ready"));
     }
 }

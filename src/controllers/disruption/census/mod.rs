@@ -59,12 +59,6 @@ pub struct Census {
     pub unquiet_since: HashMap<Name, Timestamp>,
 }
 
-/// Once its move is over, such a node goes as soon as the budget allows, whatever `consolidateAfter` says.
-pub fn is_unused_replacement(claim: &NodeClaim) -> bool {
-    claim.annotation(names::REPLACES).is_some()
-        && claim.status.as_ref().is_none_or(|status| status.last_pod_event_time.is_none())
-}
-
 /// An initialized node of a pool.
 struct Member {
     claim: Arc<NodeClaim>,
@@ -181,7 +175,7 @@ impl Taker<'_> {
             self.census.unquiet_since.insert(claim.name().into(), since);
         }
         let only_if_empty = pool.spec.disruption.consolidation_policy == ConsolidationPolicy::WhenEmpty;
-        let is_left_over = is_unused_replacement(&claim) && movers.is_empty();
+        let is_left_over = claim.is_unused_replacement() && movers.is_empty();
         let candidate = Candidate {
             node,
             terms: self.census.fleet.terms.len(),
