@@ -3,12 +3,18 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use futures::future::join_all;
 use governor::{Quota, RateLimiter};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+
+const SPARE_CONNECTIONS: usize = 8;
+/// Both ends close a connection that has been idle for 90 seconds.
+const WARM_PERIOD: Duration = Duration::from_secs(40);
 
 /// Which cluster is meant, in kubectl's words.
 #[derive(clap::Args, Default)]
@@ -62,6 +68,17 @@ pub fn throttled(client: &Client, per_second: NonZeroU32, burst: NonZeroU32) -> 
     Client::new(tower::service_fn(send), client.default_namespace())
 }
 
+/// Keeps some connections open, for ever. Pods come in bursts that load the API server, and a new connection can then
+/// take seconds that the first claim would have to wait.
+pub async fn keep_warm(client: Client) {
+    loop {
+        let requests = join_all((0..SPARE_CONNECTIONS).map(|_| client.apiserver_version()));
+        // The watches report a server that does not answer.
+        tokio::time::timeout(WARM_PERIOD, requests).await.ok();
+        tokio::time::sleep(WARM_PERIOD).await;
+    }
+}
+
 /// A client that sends nothing but reads, whatever its role allows.
 pub fn read_only(client: &Client) -> Client {
     fenced(client, || false)
@@ -80,4 +97,23 @@ pub fn fenced(client: &Client, may_write: impl Fn() -> bool + Clone + Send + 'st
         }
     };
     Client::new(tower::service_fn(send), client.default_namespace())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn spare_connections_are_opened_side_by_side() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(keep_warm(build(Config::new(url.parse().unwrap())).unwrap()));
+        let mut unanswered = Vec::new();
+        while unanswered.len() < SPARE_CONNECTIONS {
+            let connection = tokio::time::timeout(WARM_PERIOD, listener.accept()).await;
+            unanswered.push(connection.expect("too few connections").unwrap());
+        }
+    }
 }

@@ -13,7 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use futures::FutureExt;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -61,6 +62,7 @@ async fn operate(options: &Options, connection: &Connection) -> anyhow::Result<(
     let mut services = Loops::default();
     services.spawn(endpoints::start(&cx, options).await?);
     services.spawn([("watches", watch(cx.state.clone(), client.clone()).boxed())]);
+    services.spawn((!is_shadow).then(|| ("connections", clients::keep_warm(client.clone()).boxed())));
     services.spawn(
         cx.providers().iter().cloned().map(|provider| (provider.name(), async move { provider.watch().await }.boxed())),
     );
@@ -91,7 +93,9 @@ async fn operate(options: &Options, connection: &Connection) -> anyhow::Result<(
 }
 
 async fn watch(state: Arc<State>, client: Client) {
-    futures::future::join_all(state.feeds().map(|feed| state::follow(client.clone(), feed))).await;
+    // Unlike a join, this polls only the watch that has news.
+    let watches: FuturesUnordered<_> = state.feeds().map(|feed| state::follow(client.clone(), feed)).collect();
+    watches.collect::<()>().await;
 }
 
 /// Waits for the state and the Lease, then runs the controllers until one fails or the Lease is lost.
