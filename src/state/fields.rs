@@ -39,12 +39,17 @@ pub enum Field {
 }
 
 pub trait Indexed: Decode {
+    /// Whether the kind changes so often that its watch may trail a little to save CPU time.
+    const IS_CHATTY: bool = false;
+
     fn fields(&self) -> Vec<Field> {
         Vec::new()
     }
 }
 
 impl Indexed for PodRecord {
+    const IS_CHATTY: bool = true;
+
     fn fields(&self) -> Vec<Field> {
         self.node_name
             .clone()

@@ -3,6 +3,7 @@
 mod fields;
 mod lookup;
 pub mod mappers;
+mod pace;
 mod store;
 mod watch;
 

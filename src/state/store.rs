@@ -71,6 +71,8 @@ pub trait Feed: Send + Sync {
     fn is_synced(&self) -> bool;
     /// Whether a cluster that lacks the kind simply has no such objects.
     fn is_optional(&self) -> bool;
+    /// See [`Indexed::IS_CHATTY`].
+    fn is_chatty(&self) -> bool;
     fn handle(&self, event: Event<Raw>);
     /// Takes in an object that came from no server.
     fn load(&self, raw: &Raw) -> Result<(), Invalid>;
@@ -273,6 +275,10 @@ impl<R: Indexed> Feed for Store<R> {
 
     fn is_optional(&self) -> bool {
         self.is_optional
+    }
+
+    fn is_chatty(&self) -> bool {
+        R::IS_CHATTY
     }
 
     fn is_synced(&self) -> bool {

@@ -5,8 +5,10 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
+use tokio::time::Instant;
 
 use super::Feed;
+use super::pace::Pace;
 use crate::api::Raw;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -21,6 +23,7 @@ pub async fn follow(client: Client, store: &dyn Feed) {
     let api: Api<Raw> = Api::all_with(client, store.resource());
     let mut events = std::pin::pin!(watcher::watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)));
     let (mut pause, mut is_absent) = (FIRST_PAUSE, false);
+    let mut pace = store.is_chatty().then(Pace::new);
     while let Some(event) = events.next().await {
         match event {
             // An absent kind stays synced and empty while it is asked for again.
@@ -42,8 +45,12 @@ pub async fn follow(client: Client, store: &dyn Feed) {
                 if !matches!(event, Event::Init | Event::InitApply(_)) {
                     pause = FIRST_PAUSE;
                 }
+                let (arrival, is_change) = (Instant::now(), matches!(event, Event::Apply(_) | Event::Delete(_)));
                 store.handle(event);
                 tokio::task::consume_budget().await;
+                if let Some(pace) = pace.as_mut().filter(|_| is_change) {
+                    pace.after_change(arrival).await;
+                }
             }
             Err(error) => {
                 tracing::warn!(kind = store.resource().kind, %error, "the watch failed and will be tried again");
