@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use futures::future::join_all;
 
 use super::Seat;
 use crate::api::custom::NodeClaim;
@@ -14,18 +13,12 @@ use crate::controllers::support::writer::WriteError;
 use crate::model::ObjectKey;
 use crate::planner::Launch;
 
-/// A slow start: on a busy server the first machines do not queue behind other claims, and a refusal costs few requests.
-const FIRST_BATCHES: [usize; 2] = [4, 8];
 const CONCURRENT_CREATES: usize = 16;
 const ATTEMPTS: u32 = 3;
 /// How long a pool is passed over once the API server has refused one of its claims.
 const BENCHED_FOR: std::ops::RangeInclusive<Duration> = Duration::from_secs(20)..=Duration::from_mins(5);
 
 pub async fn carry_out(cx: &Context, launches: &[Launch]) {
-    let mut launches = launches.iter();
-    for size in FIRST_BATCHES {
-        join_all(launches.by_ref().take(size).map(|launch| buy(cx, launch))).await;
-    }
     futures::stream::iter(launches).for_each_concurrent(CONCURRENT_CREATES, |launch| buy(cx, launch)).await;
 }
 
