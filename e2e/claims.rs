@@ -120,3 +120,24 @@ fn an_interrupted_machine_is_drained_and_avoided_and_its_pools_series_go_with_th
     cluster.delete(&pool);
     wait_until("the series to go", || !joiner.fetch("/metrics").1.contains("nodepool=\"passing\""));
 }
+
+#[test]
+fn a_simulated_pod_can_be_unhealthy_and_slow_to_stop() {
+    let cluster = Cluster::start();
+    let _joiner = cluster.joiner(&[]);
+    let stage = |stage: Value| json!({"metadata": {"labels": {"kwok.x-k8s.io/stage": stage}}});
+    let slow = annotated("pod-delete.stage.kwok.x-k8s.io/delay", "3s");
+    let sick = pod("sick", "1").with(stage(json!("unhealthy"))).with(slow);
+    let sick = sick.with(json!({"spec": {"terminationGracePeriodSeconds": 3600}}));
+    cluster.create_all([&class(), &pool("default"), &sick]);
+    let running = cluster.until(&sick, "running", |pod| pod["status"]["phase"] == "Running");
+    assert_eq!(condition(&running, "Ready")["status"], "False");
+    cluster.patch(&sick, stage(Value::Null));
+    cluster.until(&sick, "Ready", |pod| is(pod, "Ready"));
+
+    let asked = std::time::Instant::now();
+    cluster.delete(&sick);
+    wait_until("the pod to go", || cluster.get(&sick).is_null());
+    // A deletion's timestamp has whole seconds.
+    assert!(asked.elapsed().as_secs() >= 2);
+}

@@ -29,6 +29,8 @@ const LEASE_SECONDS: u64 = 40;
 const HEARTBEAT: Duration = Duration::from_secs(LEASE_SECONDS / 4);
 /// On a pod: how long it takes to stop.
 const STOP_DELAY: &str = "pod-delete.stage.kwok.x-k8s.io/delay";
+/// The label of a pod that runs, but never turns Ready.
+const UNHEALTHY: (&str, &str) = ("kwok.x-k8s.io/stage", "unhealthy");
 
 pub struct Kubelet {
     client: Client,
@@ -39,8 +41,13 @@ pub struct Kubelet {
     heartbeats: Mutex<HashMap<ObjectKey, Instant>>,
 }
 
+fn is_healthy(pod: &PodRecord) -> bool {
+    pod.pod.labels.get(UNHEALTHY.0) != Some(UNHEALTHY.1)
+}
+
 fn needs_tending(pod: &PodRecord) -> bool {
-    pod.node_name.is_some() && (pod.deleted_by.is_some() || !(pod.is_ready || pod.is_finished()))
+    let is_as_wanted = if is_healthy(pod) { pod.is_ready } else { !pod.is_ready && pod.started.is_some() };
+    pod.node_name.is_some() && (pod.deleted_by.is_some() || !(is_as_wanted || pod.is_finished()))
 }
 
 fn holding(kind: &str, reason: &str) -> Value {
@@ -143,7 +150,10 @@ impl Kubelet {
     }
 
     async fn run_pod(&self, pod: &PodRecord) -> kube::Result<Raw> {
-        let conditions = ["Initialized", "ContainersReady", "Ready"].map(|kind| holding(kind, ""));
+        let mut conditions = ["Initialized", "ContainersReady", "Ready"].map(|kind| holding(kind, ""));
+        if !is_healthy(pod) {
+            conditions[1..].iter_mut().for_each(|condition| condition["status"] = "False".into());
+        }
         let started = pod.started.unwrap_or_else(|| whole_seconds(Timestamp::now()));
         let patch = json!({
             "metadata": {"resourceVersion": pod.resource_version},
