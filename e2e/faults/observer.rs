@@ -33,16 +33,16 @@ pub fn breaches(moment: &Moment, protected: &Value) -> Vec<String> {
     let owners = moment.all("Node").map(|node| text(&node["metadata"]["annotations"]["joiner.sh/nodeclaim"]));
     let on_their_way =
         machines(moment).filter(|claim| !is(claim, "Registered") && claim["status"]["nodeName"].is_null());
+    let planned = on_their_way.flat_map(|claim| planned_pods(claim).into_iter().map(|pod| (pod, name(claim))));
+    let doubled = planned.into_group_map().into_iter().filter(|(_, claims)| claims.len() > 1).min();
+    let two_machines = format!("two machines are on their way for one pod: {doubled:?}");
     let is_untouched = |pod: &Value| pod["metadata"]["uid"] == protected["metadata"]["uid"] && !is_deleting(pod);
     let rules = [
         ("the budget is exceeded", moment.disrupted_nodes() <= BUDGET),
         ("the limit on nodes is exceeded", machines(moment).count() <= MOST_NODES),
         ("the limit on CPU is exceeded", cpu.sum::<u64>() <= MOST_CPUS * 1000),
         ("a claim has two machines", owners.duplicates().next().is_none()),
-        (
-            "two machines are on their way for one pod",
-            on_their_way.flat_map(planned_pods).duplicates().next().is_none(),
-        ),
+        (&two_machines, doubled.is_none()),
         ("the PodDisruptionBudget is broken", moment.ready_pods("guarded") >= GUARDED - 1),
         ("the protected pod is evicted", moment.all("Pod").any(is_untouched)),
     ];
