@@ -37,3 +37,26 @@ fn a_static_pool_follows_its_scale_within_its_limit_and_drifts_one_for_one() {
     cluster.until_gone(&lost);
     cluster.until_fleet(&["small"; 2]);
 }
+
+#[test]
+fn a_pool_that_shrinks_keeps_the_nodes_of_pods_that_the_watch_has_not_shown() {
+    let cluster = Cluster::own();
+    let proxy = Proxy::start(&cluster, "operator");
+    let _joiner = cluster.joiner_as("operator-proxied", &catalog(), &["--feature-gates=StaticCapacity=true"]);
+    let replicas = |count: u32| json!({"spec": {"replicas": count}});
+    cluster.create_all([&class(), &bare_pool("fixed").with(replicas(3))]);
+    cluster.until_fleet(&["small"; 3]);
+    let mut claims = cluster.list("NodeClaim");
+    let empty = claims.pop().unwrap();
+
+    proxy.mute_watches("/api/v1/pods");
+    for claim in &claims {
+        cluster.create(&pod(name(claim), "1").with(json!({"spec": {"nodeName": name(&cluster.node_of(claim))}})));
+    }
+    cluster.patch(&bare_pool("fixed"), replicas(2));
+    let kept = wait_for("a claim to go", || {
+        let kept: Vec<Value> = cluster.list("NodeClaim").into_iter().filter(|claim| !is_deleting(claim)).collect();
+        (kept.len() < 3).then_some(kept)
+    });
+    assert!(kept.len() == 2 && kept.iter().all(|claim| name(claim) != name(&empty)));
+}

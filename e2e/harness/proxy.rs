@@ -1,6 +1,6 @@
 //! Stands between Joiner and the API server, to record its writes and to make requests go wrong.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::Router;
 use axum::body::{Body, Bytes, to_bytes};
@@ -36,6 +36,8 @@ struct Trap {
 struct Shared {
     writes: Mutex<Vec<String>>,
     trap: Mutex<Option<Trap>>,
+    /// The path whose watches deliver nothing.
+    muted: Arc<OnceLock<String>>,
     /// With whether the watch has expired, or merely ends.
     cuts: broadcast::Sender<bool>,
     /// Each request that is held listens here.
@@ -54,6 +56,7 @@ impl Proxy {
         let shared = Arc::new(Shared {
             writes: Mutex::default(),
             trap: Mutex::default(),
+            muted: Arc::default(),
             cuts: broadcast::Sender::new(4),
             releases: broadcast::Sender::new(1),
         });
@@ -91,6 +94,11 @@ impl Proxy {
 
     pub fn release(&self) {
         self.shared.releases.send(()).unwrap();
+    }
+
+    /// From now on, the watches of the path stay open and deliver nothing.
+    pub fn mute_watches(&self, path: &str) {
+        self.shared.muted.set(path.to_owned()).unwrap();
     }
 
     /// Returns how many there were.
@@ -134,11 +142,13 @@ impl Shared {
         let mishap = if is_watch { None } else { self.catch(&line) };
         match mishap {
             Some(Mishap::Refused(code)) => return reply(code, status(code)),
-            Some(Mishap::Swallowed) => return reply(201, body),
+            // Joiner takes a reply into its state, where an echo would stay as an object that no watch ever removes.
+            Some(Mishap::Swallowed) => return reply(201, json!({"metadata": {"name": "swallowed"}}).to_string()),
             Some(Mishap::Held) => self.releases.subscribe().recv().await.unwrap(),
             _ => {}
         }
         head.headers.remove("host");
+        let (muted, path) = (self.muted.clone(), head.uri.path().to_owned());
         let mut cuts = self.cuts.subscribe();
         let Ok(answer) = client.send(http::Request::from_parts(head, body.to_vec().into())).await else {
             return broken_reply();
@@ -152,6 +162,7 @@ impl Shared {
                 .map_or_else(broken_reply, |bytes| reply(code, bytes));
         }
         let lines = body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines();
+        let lines = lines.try_filter(move |_| std::future::ready(muted.get() != Some(&path)));
         let mut lines = Box::pin(lines.map_ok(|line| line + "\n"));
         let (mut sender, events) = futures::channel::mpsc::unbounded();
         tokio::spawn(async move {

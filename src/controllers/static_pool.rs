@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -15,6 +16,7 @@ use crate::runtime::{Action, Events, Instruments, Outcome, Queue, Task, WriteErr
 use crate::state::mappers;
 
 const RETRY: Duration = Duration::from_secs(5);
+const RECOUNT: Duration = Duration::from_secs(1);
 
 pub struct StaticPoolController {
     pub capacity: Capacity<'static>,
@@ -42,12 +44,14 @@ impl StaticPoolController {
         else {
             return Ok(Action::AWAIT_CHANGE);
         };
-        // Under this lock, a move neither starts nor ends between the two counts.
-        let (moving, members) = {
+        let resize = || {
+            // Under this lock, a move neither starts nor ends between the two counts.
             let (notices, members) = (self.notices.lock(), static_pool::members(state, &pool));
-            (members.iter().filter(|claim| notices.moving.contains_key(claim.name())).count(), members)
+            let moving = members.iter().filter(|claim| notices.moving.contains_key(claim.name())).count();
+            drop(notices);
+            (moving, static_pool::resize(state, &pool, members, moving, now))
         };
-        let (missing, surplus) = static_pool::resize(state, &pool, members, moving, now);
+        let (moving, (missing, surplus)) = resize();
         if !state.is_synced() || (missing > 0 && capacity.pool(&pool).is_err()) {
             return Ok(Action::requeue(RETRY));
         }
@@ -57,9 +61,18 @@ impl StaticPoolController {
             };
             self.claims.create(&claims::from_template(&pool), "provisioned").await.inspect_err(warn)?;
         }
-        for claim in surplus {
-            self.claims.delete(&claim, "deprovisioned", "its static pool has more nodes than replicas").await?;
+        if surplus.is_empty() {
+            return Ok(if moving > 0 { Action::requeue(RETRY) } else { Action::AWAIT_CHANGE });
         }
-        Ok(if moving > 0 { Action::requeue(RETRY) } else { Action::AWAIT_CHANGE })
+        // The watches may not yet show a pod or a protection that came just before the pool shrank.
+        for node in surplus.iter().flat_map(|claim| state.nodes_of(claim)).collect_vec() {
+            self.claims.writer.read(&state.nodes, &node.key()).await?;
+            self.claims.writer.read_pods_on(&state.pods, &node.name).await?;
+        }
+        let (_, (_, confirmed)) = resize();
+        for claim in confirmed.iter().filter(|claim| surplus.iter().any(|read| read.name() == claim.name())) {
+            self.claims.delete(claim, "deprovisioned", "its static pool has more nodes than replicas").await?;
+        }
+        Ok(Action::requeue(RECOUNT))
     }
 }

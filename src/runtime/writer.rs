@@ -271,8 +271,14 @@ impl Writer {
         list.items.into_iter().next().ok_or(WriteError::NotFound)
     }
 
+    /// Brings the store up to date with the pods of a node, ahead of the watch.
+    pub async fn read_pods_on(&self, pods: &Store<PodRecord>, node: &str) -> Result<(), WriteError> {
+        self.list_uncached(pods, &on_node(node)).await?.iter().for_each(|raw| _ = pods.note(raw));
+        Ok(())
+    }
+
     pub async fn list_pods_on(&self, pods: &Store<PodRecord>, node: &str) -> Result<Vec<Arc<PodRecord>>, WriteError> {
-        let listed = self.list_uncached(pods, &ListParams::default().fields(&format!("spec.nodeName={node}"))).await?;
+        let listed = self.list_uncached(pods, &on_node(node)).await?;
         Ok(listed.iter().map(|raw| pods.decode(raw)).collect::<Result<_, _>>()?)
     }
 
@@ -297,6 +303,10 @@ impl Writer {
     ) -> Result<Vec<Raw>, WriteError> {
         Ok(self.fetch::<ObjectList<Raw>>(requests_for(store, "").list(params)).await?.items)
     }
+}
+
+fn on_node(node: &str) -> ListParams {
+    ListParams::default().fields(&format!("spec.nodeName={node}"))
 }
 
 #[cfg(test)]
