@@ -27,5 +27,7 @@ kubectl apply -f config/samples
 kubectl rollout status deployment web --timeout 5m
 kubectl delete -f config/samples --cascade=foreground --timeout 5m
 helm uninstall joiner --namespace kube-system --cascade=foreground --wait
+# Helm can return while the Deployment is still going, and the suite refuses a cluster that has one.
+kubectl wait --for=delete deployment/joiner --namespace kube-system --timeout 5m
 
 E2E_KUBECONFIG=$KUBECONFIG hack/test.sh --test e2e -- "$@"

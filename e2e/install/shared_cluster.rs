@@ -17,6 +17,7 @@ fn the_suite_passes_on_a_cluster_with_real_kubelets() {
     cluster.until_running("web", 8);
     run("kubectl", "delete --namespace=default --filename=config/samples --cascade=foreground --timeout=5m");
     run("helm", "uninstall joiner --cascade=foreground --wait");
+    run("kubectl", "wait --for=delete deployment/joiner --namespace=kube-system --timeout=5m");
 
     let mut suite = Command::new(std::env::current_exe().unwrap());
     suite.env("E2E_KUBECONFIG", &kubeconfig).env_remove("E2E_CONTEXT");
