@@ -10,14 +10,14 @@ pub struct Applicant<'a> {
     pub requests: &'a Resources,
     pub volumes: &'a Volumes,
     /// Where nodes could be bought for the pod. These count as spread domains before they have a node.
-    pub outlook: &'a [Location],
+    pub potential_locations: &'a [Location],
 }
 
 impl Topology<'_> {
     /// Checks the rules that depend on the labels of other pods.
     pub fn check(&self, pod: Applicant<'_>, at: &Location) -> Result<(), Refusal> {
         pod_anti_affinity::check(pod.profile, self, at)?;
-        pod.profile.spread.iter().try_for_each(|rule| spread::check(rule, pod.outlook, self, at))?;
+        pod.profile.spread.iter().try_for_each(|rule| spread::check(rule, pod.potential_locations, self, at))?;
         pod_affinity::check(&pod.profile.affinity, pod.profile, self, at)
     }
 
@@ -30,7 +30,7 @@ impl Topology<'_> {
             Wish::Nodes(selector) => node_affinity::admits(selector, node),
             Wish::Affinity(term) => pod_affinity::check(&[*term], pod.profile, self, at).is_ok(),
             Wish::AntiAffinity(term) => pod_anti_affinity::is_clear(*term, self, at),
-            Wish::Spread(rule) => spread::check(rule, pod.outlook, self, at).is_ok(),
+            Wish::Spread(rule) => spread::check(rule, pod.potential_locations, self, at).is_ok(),
         };
         pod.profile.wishes.iter().map(grants).collect()
     }

@@ -19,7 +19,7 @@ mod volumes;
 pub use applicant::Applicant;
 pub use cluster::{Cluster, HostId};
 pub use daemons::runs_on;
-pub use devices::{DeviceProblem, DeviceState, Holdings, PoolId, Site};
+pub use devices::{DeviceHost, DeviceProblem, DeviceState, Holdings, PoolId};
 pub use free_volumes::FreeVolumes;
 pub use host::Host;
 pub use refusal::{Refusal, VolumeProblem};

@@ -143,7 +143,7 @@ impl<'a> Batch<'a> {
                 // A disk that pods share takes one slot between them, so only `fit` can count it.
                 let own_disks = volumes.disks.iter().filter(|disk: &&Disk| disk_users.get(disk) == Some(&1));
                 let need = market.dimensions.need(requests, &profile.rules.devices, own_disks);
-                let pod = Applicant { profile: &profile, requests, volumes, outlook: &[] };
+                let pod = Applicant { profile: &profile, requests, volumes, potential_locations: &[] };
                 let classes = market.classes_where(|class| {
                     pending.may_buy
                         && !class.is_denied
@@ -216,7 +216,7 @@ impl<'a> Batch<'a> {
     pub fn applicant(&self, (group, pod): Member) -> Applicant<'_> {
         let group = &self.groups[group];
         let volumes = self.volumes[pod].as_ref().ok().and_then(Option::as_deref).unwrap_or(&self.no_volumes);
-        Applicant { profile: &group.profile, requests: &group.requests, volumes, outlook: &[] }
+        Applicant { profile: &group.profile, requests: &group.requests, volumes, potential_locations: &[] }
     }
 }
 

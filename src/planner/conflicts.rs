@@ -194,7 +194,7 @@ impl Search<'_, '_> {
     /// The places that take a pod of the unit now, the best last.
     fn accepting(&mut self, unit: usize) -> Vec<usize> {
         let Unit { members, places } = &self.units[unit];
-        let pod = Applicant { outlook: self.potential, ..self.draft.batch.applicant(members[0]) };
+        let pod = Applicant { potential_locations: self.potential, ..self.draft.batch.applicant(members[0]) };
         let accepts = |place: &Place<'_>| {
             self.topology
                 .supposing(place.daemon_counters, place.node, |topology| topology.check(pod, place.node).is_ok())

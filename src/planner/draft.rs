@@ -114,12 +114,13 @@ impl<'a> Draft<'a> {
     }
 
     pub fn applicant(&self, member: Member) -> Applicant<'_> {
-        Applicant { outlook: &self.potential_locations[member.0], ..self.batch.applicant(member) }
+        Applicant { potential_locations: &self.potential_locations[member.0], ..self.batch.applicant(member) }
     }
 
     /// The verdict for a further node of the class, if it were large enough.
     pub fn check_new_node(&mut self, member: Member, class: usize) -> Result<Granted, Refusal> {
-        let pod = Applicant { outlook: &self.potential_locations[member.0], ..self.batch.applicant(member) };
+        let pod =
+            Applicant { potential_locations: &self.potential_locations[member.0], ..self.batch.applicant(member) };
         let class = &self.market.classes[class];
         self.cluster.check_preview(pod, &class.host, &class.daemon_counters)
     }
@@ -245,7 +246,8 @@ impl<'a> Draft<'a> {
 
     pub fn place(&mut self, member: Member, host: HostId) -> Result<(), Refusal> {
         let new = host.0.checked_sub(self.batch.snapshot.nodes.len()).map(|node| (node, self.load_with(node, member)));
-        let pod = Applicant { outlook: &self.potential_locations[member.0], ..self.batch.applicant(member) };
+        let pod =
+            Applicant { potential_locations: &self.potential_locations[member.0], ..self.batch.applicant(member) };
         self.cluster.place(pod, host)?;
         if let Some((node, load)) = new {
             self.nodes[node].load = load;

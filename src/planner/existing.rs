@@ -118,7 +118,7 @@ fn takes_in_turn(cluster: &Cluster<'_>, pod: Applicant<'_>, host: HostId) -> boo
             Err(Refusal::Spread { key, .. } | Refusal::PodAffinity(key)) => *key != *keys::HOSTNAME,
             verdict => verdict.is_ok(),
         }
-        && on_host.all(|rule| spread::check(rule, pod.outlook, topology, at).is_ok())
+        && on_host.all(|rule| spread::check(rule, pod.potential_locations, topology, at).is_ok())
 }
 
 fn keep_earlier_plans(draft: &mut Draft<'_>, hosts: &[HostId], tier: Tier) {

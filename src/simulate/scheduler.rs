@@ -150,8 +150,12 @@ impl Scheduler {
                 let pod = &queue[*at];
                 let Ok(volumes) = Volumes::of(&pod.pod, &cache.snapshot.storage) else { return false };
                 let profile = Profile::new(&cache.snapshot.pending[*at].pod, &rulebook, PreferencePolicy::Respect);
-                let applicant =
-                    Applicant { profile: &profile, requests: &pod.pod.requests, volumes: &volumes, outlook: &[] };
+                let applicant = Applicant {
+                    profile: &profile,
+                    requests: &pod.pod.requests,
+                    volumes: &volumes,
+                    potential_locations: &[],
+                };
                 let replicas = replicas.entry(&pod.owner_path).or_insert_with(|| cache.replicas(world, pod));
                 let nominated = pod.nominated_node.as_ref().and_then(|name| cache.index.get(name)).copied();
                 let node = nominated.filter(|node| cluster.check(applicant, HostId(*node)).is_ok()).or_else(|| {

@@ -139,14 +139,14 @@ fn a_steady_workload_comes_to_rest_and_no_move_undoes_another() {
             }
             assert!(round < 20, "seed {seed} does not come to rest");
             assert!(decision.removed().len() <= (world.nodes.len() * BUDGET_PERCENT).div_ceil(100), "seed {seed}");
-            let toll = THRESHOLD * world.price() / (world.nodes.len() + world.pods.len()) as f64;
+            let per_eviction = THRESHOLD * world.price() / (world.nodes.len() + world.pods.len()) as f64;
             let spread = (0..world.apps.len()).filter(|app| world.apps[*app].1 == Rule::SpreadOverZones);
             let skews = spread.map(|app| (app, world.skew(app))).collect_vec();
             for planned in decision.moves() {
                 let before = world.price();
                 let evictions = world.carry_out(planned, moves);
                 let saving = before - world.price();
-                assert!(saving > 0.0 && saving + 1e-9 >= toll * evictions as f64, "seed {seed}: {planned}");
+                assert!(saving > 0.0 && saving + 1e-9 >= per_eviction * evictions as f64, "seed {seed}: {planned}");
                 assert!(fleets.insert(types(&world)), "seed {seed} has had this fleet before");
                 moves += 1;
                 replacements += items(&planned["nodeClaims"]).len();

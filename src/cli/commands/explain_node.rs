@@ -35,13 +35,13 @@ struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     shedding: Vec<String>,
     blockers: Vec<String>,
-    budgets: Vec<Budget>,
+    budgets: Vec<PoolBudgetReport>,
     expires_at: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Budget {
+struct PoolBudgetReport {
     reason: &'static str,
     /// `None` without a limit.
     limit: Option<usize>,
@@ -66,7 +66,7 @@ fn report(decider: Decider<'_>, name: &str) -> anyhow::Result<Report> {
     let view = fleet
         .iter()
         .find(|view| node.as_ref().map_or(view.claim.as_deref() == Some(name), |node| node.name == view.name));
-    let budget = |BudgetView { reason, allowance, opens }: BudgetView| Budget {
+    let budget = |BudgetView { reason, allowance, opens }: BudgetView| PoolBudgetReport {
         reason: reason.as_str(),
         limit: Some(allowance.limit(reason)).filter(|limit| *limit < usize::MAX),
         in_use: allowance.in_use,
@@ -123,7 +123,7 @@ fn for_people(report: &Report, page: &mut Page) {
     if report.blockers.is_empty() {
         page.good("  No protection does.");
     }
-    let row = |budget: &Budget| {
+    let row = |budget: &PoolBudgetReport| {
         let window = if budget.is_open {
             "open".to_owned()
         } else {

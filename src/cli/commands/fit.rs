@@ -40,7 +40,7 @@ fn verdicts(snapshot: &Snapshot) -> Vec<Verdict> {
         for (index, node) in snapshot.nodes.iter().enumerate() {
             let verdict = volumes.as_ref().map_err(Clone::clone).and_then(|volumes| {
                 cluster.check(
-                    Applicant { profile: &profile, requests: &pod.requests, volumes, outlook: &[] },
+                    Applicant { profile: &profile, requests: &pod.requests, volumes, potential_locations: &[] },
                     HostId(index),
                 )
             });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::grant::{self, Grant, PoolId, Site};
+use super::grant::{self, DeviceHost, Grant, PoolId};
 use super::problem::DeviceProblem;
 use crate::model::{Amounts, DeviceClaimSpec, DevicePool, DeviceRequest, PooledDevice, Quantity};
 
@@ -61,11 +61,15 @@ impl<'a> Step<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    pub fn new<'g>(site: Site<'a>, shared: &'a [Arc<DevicePool>], in_use: impl Iterator<Item = &'g Grant>) -> Self {
+    pub fn new<'g>(
+        device_host: DeviceHost<'a>,
+        shared: &'a [Arc<DevicePool>],
+        in_use: impl Iterator<Item = &'g Grant>,
+    ) -> Self {
         let (mut slots, mut counters, mut starts) = (Vec::new(), Vec::new(), Vec::new());
-        for pool in grant::pools(&site.devices.pools, shared) {
+        for pool in grant::pools(&device_host.devices.pools, shared) {
             starts.push((slots.len(), counters.len()));
-            let reached = pool.1.devices.iter().enumerate().filter(|(_, entry)| site.reaches(entry));
+            let reached = pool.1.devices.iter().enumerate().filter(|(_, entry)| device_host.reaches(entry));
             slots.extend(reached.map(|(index, entry)| Slot {
                 pool,
                 index,
@@ -81,8 +85,8 @@ impl<'a> Allocator<'a> {
         let mut own = Self { claims, slots, counters, all_counts, chosen, steps, furthest };
         for grant in in_use {
             let (number, pool) = match grant.pool {
-                PoolId::Local(at) => (at, &site.devices.pools[at]),
-                PoolId::Shared(at) => (site.devices.pools.len() + at, &shared[at]),
+                PoolId::Local(at) => (at, &device_host.devices.pools[at]),
+                PoolId::Shared(at) => (device_host.devices.pools.len() + at, &shared[at]),
             };
             let (first_slot, first_counter) = starts[number];
             let is_before = |slot: &Slot<'_>| slot.pool.0 == grant.pool && slot.index < grant.device;

@@ -21,18 +21,18 @@ pub struct Grant {
 
 /// A node, with the devices that it has or would have at another size.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct DeviceHost<'a> {
     pub node: &'a Node,
     pub devices: &'a NodeDevices,
 }
 
-impl<'a> From<&'a Node> for Site<'a> {
+impl<'a> From<&'a Node> for DeviceHost<'a> {
     fn from(node: &'a Node) -> Self {
         Self { node, devices: &node.devices }
     }
 }
 
-impl Site<'_> {
+impl DeviceHost<'_> {
     pub fn reaches(self, device: &PooledDevice) -> bool {
         device.nodes.as_ref().is_none_or(|nodes| nodes.matches(&self.node.name, &self.node.labels))
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::allocator::Allocator;
-use super::grant::{Grant, PoolId, Site};
+use super::grant::{DeviceHost, Grant, PoolId};
 use super::problem::DeviceRefusal;
 use crate::model::{
     Allocation, DeviceClaim, DeviceClaimSpec, DeviceNeed, DevicePool, NodeDevices, NodeSelector, ObjectKey,
@@ -97,36 +97,37 @@ impl<'a> DeviceState<'a> {
     /// The devices that each claim would get which has none yet.
     pub fn allocate<'c>(
         &self,
-        site: Site<'_>,
+        device_host: DeviceHost<'_>,
         holdings: &Holdings,
         claims: impl Iterator<Item = &'c DeviceClaim>,
     ) -> Result<Vec<(&'c DeviceClaim, Vec<Grant>)>, Box<DeviceRefusal>> {
         let open = claims.filter(|claim| self.reach(claim).is_none());
         let (open, specs): (Vec<_>, Vec<_>) =
-            open.filter_map(|claim| Some((claim, &**spec_on(claim, site.devices)?))).unzip();
+            open.filter_map(|claim| Some((claim, &**spec_on(claim, device_host.devices)?))).unzip();
         if open.is_empty() {
             return Ok(Vec::new());
         }
         let in_use = holdings.grants().filter(|grant| !is_shared(grant)).chain(&self.grants);
-        let grants = Allocator::new(site, self.pools, in_use).allocate(specs).map_err(|failure| DeviceRefusal {
-            claim: open[failure.claim].name.clone(),
-            request: failure.request.name.clone(),
-            problem: failure.problem,
-        })?;
+        let grants =
+            Allocator::new(device_host, self.pools, in_use).allocate(specs).map_err(|failure| DeviceRefusal {
+                claim: open[failure.claim].name.clone(),
+                request: failure.request.name.clone(),
+                problem: failure.problem,
+            })?;
         Ok(open.into_iter().zip(grants).collect())
     }
 
     /// Gives a pod's claims their devices. Those that need new ones get none if not all of them can.
     pub fn put(
         &mut self,
-        site: Site<'_>,
+        device_host: DeviceHost<'_>,
         holdings: &mut Holdings,
         claims: &[DeviceClaim],
     ) -> Result<(), Box<DeviceRefusal>> {
-        let new = claims.iter().filter(|claim| !self.rejoin(site, holdings, claim)).collect_vec();
-        for (claim, grants) in self.allocate(site, holdings, new.into_iter())? {
+        let new = claims.iter().filter(|claim| !self.rejoin(device_host, holdings, claim)).collect_vec();
+        for (claim, grants) in self.allocate(device_host, holdings, new.into_iter())? {
             let shared_as = claim.need.shared_as().cloned();
-            self.shared.extend(shared_as.clone().map(|key| (key, (self.nodes_reaching(site, &grants), 1))));
+            self.shared.extend(shared_as.clone().map(|key| (key, (self.nodes_reaching(device_host, &grants), 1))));
             self.take(&grants);
             holdings.0.push(Holding { spec: claim.need.spec().cloned(), shared_as, users: 1, is_real: false, grants });
         }
@@ -134,8 +135,8 @@ impl<'a> DeviceState<'a> {
     }
 
     /// Returns whether the claim needs no new devices: it has been lifted off this node, or another pod has had it allocated.
-    fn rejoin(&mut self, site: Site<'_>, holdings: &mut Holdings, claim: &DeviceClaim) -> bool {
-        let Some(spec) = spec_on(claim, site.devices) else { return true };
+    fn rejoin(&mut self, device_host: DeviceHost<'_>, holdings: &mut Holdings, claim: &DeviceClaim) -> bool {
+        let Some(spec) = spec_on(claim, device_host.devices) else { return true };
         let lifted = holdings.0.iter_mut().find(|own| {
             own.is_real
                 && own.spec.as_ref() == Some(spec)
@@ -152,8 +153,8 @@ impl<'a> DeviceState<'a> {
         claim.need.shared_as().and_then(|key| self.shared.get_mut(key)).map(|(_, users)| *users += 1).is_some()
     }
 
-    fn nodes_reaching(&self, site: Site<'_>, grants: &[Grant]) -> NodeSelector {
-        let here = NodeSelector::of_node(site.node.name.clone());
+    fn nodes_reaching(&self, device_host: DeviceHost<'_>, grants: &[Grant]) -> NodeSelector {
+        let here = NodeSelector::of_node(device_host.node.name.clone());
         grants.iter().fold(NodeSelector::default(), |all, grant| {
             let entry =
                 if let PoolId::Shared(at) = grant.pool { Some(&self.pools[at].devices[grant.device]) } else { None };

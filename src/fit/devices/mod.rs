@@ -5,6 +5,6 @@ mod grant;
 mod holdings;
 mod problem;
 
-pub use self::grant::{PoolId, Site};
+pub use self::grant::{DeviceHost, PoolId};
 pub use self::holdings::{DeviceState, Holdings};
 pub use self::problem::{DeviceProblem, DeviceRefusal};

@@ -2,7 +2,12 @@
 
 use crate::fit::{Location, Refusal, SpreadRule, Topology};
 
-pub fn check(rule: &SpreadRule, outlook: &[Location], topology: &Topology<'_>, at: &Location) -> Result<(), Refusal> {
+pub fn check(
+    rule: &SpreadRule,
+    potential_locations: &[Location],
+    topology: &Topology<'_>,
+    at: &Location,
+) -> Result<(), Refusal> {
     let key = topology.key_name(rule.counter);
     let Some(domain) = topology.domain(rule.counter, at) else {
         return Err(Refusal::SpreadLabelMissing(key.clone()));
@@ -12,7 +17,7 @@ pub fn check(rule: &SpreadRule, outlook: &[Location], topology: &Topology<'_>, a
         return Ok(());
     }
     let lacks_domains = topology.domain_count(rule.counter) < rule.min_domains as usize
-        || outlook.iter().any(|site| topology.would_add_domain(rule.counter, site));
+        || potential_locations.iter().any(|location| topology.would_add_domain(rule.counter, location));
     let skew = here.saturating_sub(if lacks_domains { 0 } else { topology.least(rule.counter) });
     if skew > rule.max_skew {
         return Err(Refusal::Spread { key: key.clone(), domain: domain.clone(), skew, max_skew: rule.max_skew });

@@ -106,8 +106,8 @@ fn a_zone_where_a_node_could_be_bought_counts_as_an_empty_domain() {
     let outcomes =
         simulate(&snapshot([node("a1", "a", &[plain("web")])]), &[spreading(over_zones())], |cluster, pods| {
             ["a", "b"].map(|zone| {
-                let outlook = &[cluster.preview(node("new", zone, &[])).0.location];
-                rule(cluster.check(Applicant { outlook, ..pods[0] }, HostId(0)))
+                let potential_locations = &[cluster.preview(node("new", zone, &[])).0.location];
+                rule(cluster.check(Applicant { potential_locations, ..pods[0] }, HostId(0)))
             })
         });
     assert_eq!(outcomes, Ok([FITS, SPREAD]));

@@ -69,7 +69,7 @@ pub fn simulate<T>(
         profile: &profiles[at],
         requests: &pods[at].requests,
         volumes: &volumes[at],
-        outlook: &[],
+        potential_locations: &[],
     };
     Ok(test(&mut Cluster::new(&snapshot, &rulebook), &(0..pods.len()).map(applicant).collect::<Vec<_>>()))
 }

@@ -7,7 +7,7 @@ use super::dimensions::Dimensions;
 use super::min_values::meets_min_values;
 use super::offering_class::{self, ClassBuilder, ClassSet, OfferingClass, OfferingId, RelevantLabels, Size};
 use super::open_labels;
-use crate::fit::{Cluster, DeviceState, KeyId, Refusal, Rulebook, Site};
+use crate::fit::{Cluster, DeviceHost, DeviceState, KeyId, Refusal, Rulebook};
 use crate::model::{DeviceClaim, InstanceType, MinValues, Name, Node, Offering, ResourceName, Snapshot};
 use crate::planner::packing::Headroom;
 use crate::planner::pod_volumes::PodVolumes;
@@ -112,9 +112,9 @@ impl<'a> Market<'a> {
             return Ok(());
         }
         let class = &self.classes[size.bin.class];
-        let site = Site { node: &class.host.node, devices: &size.choice.resolve(class.pool).0.devices };
+        let device_host = DeviceHost { node: &class.host.node, devices: &size.choice.resolve(class.pool).0.devices };
         let (mut devices, mut holdings) = (self.devices.clone(), size.holdings.clone());
-        Ok(claims.iter().try_for_each(|own| devices.put(site, &mut holdings, own))?)
+        Ok(claims.iter().try_for_each(|own| devices.put(device_host, &mut holdings, own))?)
     }
 
     /// `claims` are those of each pod in `load`.

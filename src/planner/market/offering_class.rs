@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::covers::{Cover, Covers};
 use super::dimensions::Dimensions;
 use crate::fit::rules::resources;
-use crate::fit::{Cluster, CounterId, Holdings, Host, Location, Rulebook, Site, Volumes};
+use crate::fit::{Cluster, CounterId, DeviceHost, Holdings, Host, Location, Rulebook, Volumes};
 use crate::model::{
     DeviceNeed, InstanceType, Labels, Name, Node, NodeSelector, NodeStage, ObjectKey, Offering, Pool, Preference,
     Resources, Snapshot, Taint, keys,
@@ -291,10 +291,11 @@ impl<'a> ClassBuilder<'_, 'a> {
         let of_stock = self.stock(choice).map(|limit| (limit, 1));
         let usage = of_stock.into_iter().chain(usage.filter(|(_, used)| *used > 0)).collect();
         let cost = (offering.cost() + pool.node_cost).as_f64();
-        let (mut holdings, site) = (Holdings::default(), Site { node: &host.node, devices: &instance_type.devices });
+        let (mut holdings, device_host) =
+            (Holdings::default(), DeviceHost { node: &host.node, devices: &instance_type.devices });
         if !host.claimants.is_empty() {
             let mut devices = self.cluster.devices().clone();
-            host.claimants.iter().for_each(|rules| _ = devices.put(site, &mut holdings, &rules.devices));
+            host.claimants.iter().for_each(|rules| _ = devices.put(device_host, &mut holdings, &rules.devices));
         }
         let bin = Bin {
             class,

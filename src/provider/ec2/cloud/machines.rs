@@ -11,7 +11,7 @@ use super::errors::provider_error;
 use super::identity::InstanceRef;
 use super::instances::{Instances, LONGEST_LAG, Lookup, TerminateError, has_ended};
 use super::launch::Note;
-use super::launch::fleets::{Fleets, Inquiry, Outcome, token_of};
+use super::launch::fleets::{Fleets, Outcome, Recovery, token_of};
 use super::metrics::Metrics;
 use super::objects::{Objects, instance_of};
 use super::supply::Supply;
@@ -25,7 +25,7 @@ const YOUNGEST_COLLECTED: Duration = Duration::from_secs(30);
 
 enum Presence {
     Found(Arc<Instance>),
-    Gone,
+    NotFound,
     /// With why nothing can be said.
     Unclear(String),
 }
@@ -42,7 +42,7 @@ impl Machines {
     pub async fn exists(&self, machine: &MachineRef) -> Result<bool, ProviderError> {
         Ok(match self.presence(machine).await? {
             Presence::Found(instance) => !has_ended(&instance),
-            Presence::Gone => false,
+            Presence::NotFound => false,
             Presence::Unclear(_) => true,
         })
     }
@@ -51,7 +51,7 @@ impl Machines {
         let instance = match self.presence(machine).await? {
             Presence::Found(instance) if instance.state == InstanceState::ShuttingDown => return Ok(()),
             Presence::Found(instance) if instance.state != InstanceState::Terminated => instance,
-            Presence::Found(_) | Presence::Gone => return Err(ProviderError::NotFound),
+            Presence::Found(_) | Presence::NotFound => return Err(ProviderError::NotFound),
             Presence::Unclear(why) => return Err(ProviderError::Pending(why)),
         };
         self.instances.terminate(&instance).await.map_err(|error| {
@@ -70,12 +70,14 @@ impl Machines {
         let claim = claim.filter(|claim| claim.metadata.uid.as_deref() == Some(&machine.claim_uid));
         let provider_id: Name = match (&machine.provider_id, claim.as_deref().and_then(Note::of)) {
             (Some(id), _) => id.clone(),
-            (None, None) => return Ok(Presence::Gone),
-            (None, Some(note)) => match self.fleets.outcome(&machine.claim_uid, &note.token, Inquiry::ListOnly).await {
-                Outcome::Launched(instance) => InstanceRef::of(&instance).provider_id(),
-                Outcome::Nothing | Outcome::Refused(_) => return Ok(Presence::Gone),
-                Outcome::Unknown(why) => return Ok(Presence::Unclear(why)),
-            },
+            (None, None) => return Ok(Presence::NotFound),
+            (None, Some(note)) => {
+                match self.fleets.outcome(&machine.claim_uid, &note.token, Recovery::ListOnly).await {
+                    Outcome::Launched(instance) => InstanceRef::of(&instance).provider_id(),
+                    Outcome::Nothing | Outcome::Refused(_) => return Ok(Presence::NotFound),
+                    Outcome::Unknown(why) => return Ok(Presence::Unclear(why)),
+                }
+            }
         };
         let Some(InstanceRef { zone, id }) = InstanceRef::parse(&provider_id) else {
             return Err(ProviderError::Refused(format!("status.providerID: {provider_id:?} names no EC2 instance")));
@@ -95,7 +97,7 @@ impl Machines {
         }
         Ok(match self.instances.look_up(id).await.map_err(provider_error)? {
             Lookup::Found(instance) => Presence::Found(instance),
-            Lookup::NotFound => Presence::Gone,
+            Lookup::NotFound => Presence::NotFound,
             Lookup::Unclear => Presence::Unclear(format!("EC2 neither lists {id} nor says that it is gone")),
         })
     }

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use joiner_aws::{self as aws, FleetFailure, Instance};
 use serde_json::json;
 
-use super::fleets::{Fleets, Inquiry, Outcome};
+use super::fleets::{Fleets, Outcome, Recovery};
 use super::note::Note;
 use super::rendered::Rendered;
 use super::request::{LaunchSettings, Prepared, RequestBuilder};
@@ -76,8 +76,8 @@ impl Launcher {
 
         // Whatever stands against a new request counts only once the last one is known to have launched nothing.
         if let Some(note) = Note::of(claim) {
-            let inquiry = Inquiry::MayLaunch(prepared.as_ref().ok().map(|prepared| &prepared.request));
-            match self.fleets.outcome(&uid, &note.token, inquiry).await {
+            let recovery = Recovery::MayLaunch(prepared.as_ref().ok().map(|prepared| &prepared.request));
+            match self.fleets.outcome(&uid, &note.token, recovery).await {
                 Outcome::Launched(instance) => {
                     return launched(
                         &instance,

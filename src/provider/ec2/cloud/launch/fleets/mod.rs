@@ -26,7 +26,7 @@ const LARGEST_FLEET: usize = 500;
 /// A call of which some instances are listed is taken to have launched no others after this long.
 const LISTING_PATIENCE: Duration = Duration::from_mins(2);
 /// All the claims of a call ask for its outcome, and share the answer for this long.
-const INQUIRY_PAUSE: Duration = Duration::from_secs(1);
+const RECOVERY_PAUSE: Duration = Duration::from_secs(1);
 const REMEMBERED_FOR: Duration = Duration::from_hours(1);
 
 pub type Token = String;
@@ -56,7 +56,7 @@ struct Call {
     awaited: Option<usize>,
     error: Option<aws::Error>,
     last_sent: Instant,
-    last_inquiry: Option<Instant>,
+    last_recovery: Option<Instant>,
 }
 
 impl Call {
@@ -70,7 +70,7 @@ impl Call {
             awaited: None,
             error: None,
             last_sent: Instant::now(),
-            last_inquiry: None,
+            last_recovery: None,
         }
     }
 }
@@ -140,7 +140,7 @@ impl Fleets {
         };
         let (failures, token) = tokio::join!(called, recorded);
         let outcome = match token? {
-            Some(token) => self.outcome(claim_uid, &token, Inquiry::ListOnly).await,
+            Some(token) => self.outcome(claim_uid, &token, Recovery::ListOnly).await,
             None => Outcome::Nothing,
         };
         Ok((outcome, failures.unwrap_or_default()))
@@ -161,7 +161,7 @@ impl Fleets {
             0 => Vec::new(),
             _ => self.send(&token, &mut call, request.clone(), count).await,
         };
-        call.last_inquiry = Some(Instant::now());
+        call.last_recovery = Some(Instant::now());
         vec![failures.into(); size]
     }
 
@@ -198,7 +198,7 @@ impl Fleets {
     }
 
     /// What has become of a claim that has this token on record.
-    pub async fn outcome(&self, claim_uid: &Name, token: &str, inquiry: Inquiry<'_>) -> Outcome {
+    pub async fn outcome(&self, claim_uid: &Name, token: &str, recovery: Recovery<'_>) -> Outcome {
         if let Some((instance, _)) = self.assigned.lock().get(claim_uid) {
             return Outcome::Launched(instance.clone());
         }
@@ -207,9 +207,9 @@ impl Fleets {
         if let Some(instance) = self.assign(claim_uid, &call) {
             return Outcome::Launched(instance);
         }
-        if !call.is_settled && call.last_inquiry.is_none_or(|last| last.elapsed() >= INQUIRY_PAUSE) {
-            self.inquire(token, &mut call, inquiry).await;
-            call.last_inquiry = Some(Instant::now());
+        if !call.is_settled && call.last_recovery.is_none_or(|last| last.elapsed() >= RECOVERY_PAUSE) {
+            self.recover(token, &mut call, recovery).await;
+            call.last_recovery = Some(Instant::now());
         }
         match (self.assign(claim_uid, &call), call.is_settled, &call.error) {
             (Some(instance), ..) => Outcome::Launched(instance),
@@ -220,7 +220,7 @@ impl Fleets {
         }
     }
 
-    async fn inquire(&self, token: &str, call: &mut Call, inquiry: Inquiry<'_>) {
+    async fn recover(&self, token: &str, call: &mut Call, recovery: Recovery<'_>) {
         let asked = Instant::now();
         match self.aws.instances(&[Filter::tag(LAUNCH_TAG, &format!("{token}.*"))]).await {
             Ok(mut listed) => {
@@ -229,7 +229,7 @@ impl Fleets {
                 let patience = if listed.is_empty() { LONGEST_LAG } else { LISTING_PATIENCE };
                 let is_complete = call.awaited.is_some_and(|awaited| listed.len() >= awaited);
                 call.instances = listed.into_iter().filter(|instance| !has_ended(instance)).map(Arc::new).collect();
-                let can_ask_again = call.repeatable.is_some() && matches!(inquiry, Inquiry::MayLaunch(_));
+                let can_ask_again = call.repeatable.is_some() && matches!(recovery, Recovery::MayLaunch(_));
                 if is_complete || (asked >= call.last_sent + patience && !can_ask_again) {
                     (call.is_settled, call.repeatable, call.error) = (true, None, None);
                     return;
@@ -240,7 +240,7 @@ impl Fleets {
                 return;
             }
         }
-        let Inquiry::MayLaunch(request) = inquiry else { return };
+        let Recovery::MayLaunch(request) = recovery else { return };
         // If the earlier process never sent its call, this launches. If it did, EC2 repeats its reply or refuses.
         let trial = if call.is_inherited { request.map(|request| (request.clone(), 1)) } else { None };
         if let Some((request, count)) = call.repeatable.take().or(trial) {
@@ -287,7 +287,7 @@ impl Fleets {
 
 /// How the outcome of a call may be found out.
 #[derive(Clone, Copy)]
-pub enum Inquiry<'a> {
+pub enum Recovery<'a> {
     ListOnly,
     /// Also by sending the call. If it is not remembered, the claim's present request stands in for it.
     MayLaunch(Option<&'a FleetRequest>),

@@ -58,7 +58,7 @@ impl World {
         while self.claims.lock()[index].provider_id.is_none() {
             let token = self.claims.lock()[index].token.clone();
             let mut outcome = match token {
-                Some(token) => fleets.outcome(&uid, &token, Inquiry::MayLaunch(Some(request))).await,
+                Some(token) => fleets.outcome(&uid, &token, Recovery::MayLaunch(Some(request))).await,
                 None => Outcome::Nothing,
             };
             if matches!(outcome, Outcome::Nothing | Outcome::Refused(_)) {
