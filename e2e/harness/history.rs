@@ -81,9 +81,10 @@ impl Recorder {
                 // It takes up where it left off if the server restarts.
                 while changes.strong_count() > 0 {
                     api.watch(&format!("{}?watch=true&resourceVersion={seen}", collection(kind, "")), |event| {
-                        let Some(changes) = changes.upgrade().filter(|_| event["type"] != "ERROR") else {
+                        if event["type"] == "ERROR" {
                             return false;
-                        };
+                        }
+                        let Some(changes) = changes.upgrade() else { return false };
                         let (object, is_gone) = (event["object"].clone(), event["type"] == "DELETED");
                         seen = version(&object);
                         changes.lock().unwrap().extend(api.is_of_test(&object).then_some(Change {

@@ -60,7 +60,8 @@ impl KnownCommitment {
     }
 
     fn new(object: Arc<Commitment>, default_share: Option<f64>, now: Timestamp) -> Self {
-        let model = object.to_model(default_share.filter(|_| object.is_discovered())).map_err(Exclusion::Invalid);
+        let default_share = if object.is_discovered() { default_share } else { None };
+        let model = object.to_model(default_share).map_err(Exclusion::Invalid);
         let model = model.and_then(|model| match (object.spec.start, object.spec.end) {
             (Some(start), _) if now < start => Err(Exclusion::NotStarted(start)),
             (_, Some(end)) if end <= now => Err(Exclusion::Expired(end)),

@@ -115,7 +115,7 @@ impl Commitment {
 
     /// `index` is the commitment's place in the ledger.
     pub fn draw(&self, index: usize, usage: Usage<'_>) -> Option<Draw> {
-        let amount = self.amount_for(usage).filter(|_| self.size > 0.0)?;
+        let amount = if self.size > 0.0 { self.amount_for(usage)? } else { return None };
         let rank = match self.measure {
             // A capacity reservation is paid for already, so it has no price by which to wait its turn.
             _ if (usage.label)(keys::CAPACITY_TYPE) == Some(keys::RESERVED) => 0,

@@ -50,7 +50,10 @@ impl Members {
     fn lack(&self, waiting: &Waiting<'_>) -> Option<GangObstacle> {
         let causes = self.pods.iter().filter_map(|pending| waiting.get(&pending.pod.key)).collect_vec();
         let (needed, possible) = (self.gang.needed, self.pods.len() - causes.len());
-        let cause = Arc::clone(causes.first().filter(|_| possible < needed)?);
+        if possible >= needed {
+            return None;
+        }
+        let cause = Arc::clone(causes.first()?);
         Some(self.gang.paused_until.map_or(GangObstacle::TooFew { needed, possible, cause }, GangObstacle::Paused))
     }
 

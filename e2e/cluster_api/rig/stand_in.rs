@@ -66,7 +66,9 @@ fn roll(api: &Api, deployment: &Value, sets: &[(&Value, Vec<&Value>)]) -> Done {
     let (wanted, outdated) = (replicas(deployment), old.iter().map(|(set, _)| replicas(set)).sum::<usize>());
     resize(new, wanted.min((wanted + 1).saturating_sub(outdated)))?;
     let available = machines.iter().filter(|machine| machine["status"]["nodeRef"].is_object()).count();
-    if let Some((set, _)) = old.iter().find(|(set, _)| replicas(set) > 0).filter(|_| available + outdated > wanted) {
+    if available + outdated > wanted
+        && let Some((set, _)) = old.iter().find(|(set, _)| replicas(set) > 0)
+    {
         resize(set, replicas(set) - 1)?;
     }
     set_status(api, deployment, json!({"observedGeneration": deployment["metadata"]["generation"]}))

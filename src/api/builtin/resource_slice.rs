@@ -249,7 +249,7 @@ impl Decode for DeviceTaintRule {
         }
 
         let Spec { device_selector, taint } = from_json::<Object<Spec>>(json)?.spec;
-        let taint = taint.to_model().filter(|_| device_selector.is_some());
+        let taint = if device_selector.is_some() { taint.to_model() } else { None };
         let Devices { driver, pool, device, device_class_name, selectors } = device_selector.unwrap_or_default();
         Ok(Self {
             taint,

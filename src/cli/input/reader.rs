@@ -47,7 +47,9 @@ impl<'n> Reader<'n> {
             (Some(kind), Some(Value::Array(items))) => {
                 for (number, mut item) in (1..).zip(items) {
                     // The API server leaves the kind out of the items of a typed list.
-                    if let Some(fields) = item.as_object_mut().filter(|_| !kind.is_empty()) {
+                    if !kind.is_empty()
+                        && let Some(fields) = item.as_object_mut()
+                    {
                         fields.entry("kind").or_insert_with(|| kind.as_str().into());
                         fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
                     }

@@ -128,7 +128,9 @@ pub fn of_pod(state: &State, pod: &PodRecord, now: Timestamp) -> Option<Blocker>
 
 /// The gang that would lose a part if the pod were evicted.
 fn gang_of(state: &State, pod: &PodRecord) -> Option<String> {
-    pod.links.as_ref().filter(|_| pod.is_movable())?;
+    if pod.links.is_none() || !pod.is_movable() {
+        return None;
+    }
     let group =
         pod.group().filter(|group| state.pod_group(group).is_some_and(|object| object.min_count(&group.part) > 1));
     let request = pod.request().filter(|key| state.pods.count_by(&Field::Request(key.clone())) > 1);

@@ -57,7 +57,8 @@ fn of_pod(
     let extended = pod.links.as_ref().and_then(|links| left.remove(&pod.sibling(links.extended_claim.as_ref()?)));
     if let Some(devices) = extended {
         let spec = resolver.backing(&pod.pod).first().and_then(|claim| claim.need.spec().cloned());
-        allocations.push(Allocation { devices, freed_by: spec.filter(|_| pod.is_movable()).map(|spec| (spec, 1)) });
+        let freed_by = if pod.is_movable() { spec.map(|spec| (spec, 1)) } else { None };
+        allocations.push(Allocation { devices, freed_by });
     }
     allocations
 }

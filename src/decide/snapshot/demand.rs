@@ -96,7 +96,8 @@ pub fn sort_pods(
             let is_stuck = resolved.rules.devices.iter().any(|claim| matches!(claim.need, DeviceNeed::Unusable(_)));
             let is_refused =
                 pod.unschedulable.is_some() || pod.group().is_some_and(|group| refused_groups.contains(group));
-            match excuse(decider, &pod).filter(|_| !is_stuck) {
+            let excuse = if is_stuck { None } else { excuse(decider, &pod) };
+            match excuse {
                 Some(excuse @ Excuse::SchedulerError(_)) => sorted.excused.push((pod, excuse)),
                 _ if demand == Demand::Refused && !is_refused && !is_stuck => {}
                 Some(excuse) => sorted.excused.push((pod, excuse)),

@@ -44,7 +44,9 @@ pub fn created(request: &ProvisioningRequest, now: Timestamp) -> Timestamp {
 
 /// `None` for a request that is another autoscaler's, or of which all has been said.
 pub fn stage(request: &ProvisioningRequest, now: Timestamp) -> Option<RequestStage> {
-    request.class().filter(|_| request.metadata.deletion_timestamp.is_none())?;
+    if request.class().is_none() || request.metadata.deletion_timestamp.is_some() {
+        return None;
+    }
     let since = |kind: &str| {
         let condition = request.status.as_ref()?.conditions.get(kind)?;
         (condition.status == ConditionStatus::True).then_some(condition.last_transition_time)

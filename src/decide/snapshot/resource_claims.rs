@@ -81,7 +81,7 @@ impl<'s> ClaimResolver<'s> {
     }
 
     pub fn need_of_successor(&mut self, record: &PodRecord, entry: &PodClaim) -> DeviceNeed {
-        let Some((key, claim)) = self.claim_of(record, entry).filter(|_| entry.template.is_none()) else {
+        let (None, Some((key, claim))) = (&entry.template, self.claim_of(record, entry)) else {
             return self.yet_to_make(record, entry);
         };
         let stays = |user: &Arc<PodRecord>| {

@@ -65,7 +65,7 @@ impl DevicePool {
 
     fn new(slices: Vec<Arc<ResourceSlice>>) -> Option<Self> {
         let first = slices.first()?;
-        let node = first.node.clone().filter(|_| slices.iter().all(|slice| slice.node == first.node));
+        let node = if slices.iter().all(|slice| slice.node == first.node) { first.node.clone() } else { None };
         let counters = slices.iter().flat_map(|slice| &slice.counters).cloned().collect_vec();
         let (mut devices, mut start) = (Vec::new(), 0);
         for slice in &slices {
@@ -75,7 +75,7 @@ impl DevicePool {
                 let at = places.find(|at| (&counters[*at].set, &counters[*at].name) == (&wanted.set, &wanted.name))?;
                 Some((at, wanted.amount))
             };
-            let named = slice.node.clone().filter(|_| node.is_none()).map(NodeSelector::of_node);
+            let named = if node.is_none() { slice.node.clone().map(NodeSelector::of_node) } else { None };
             devices.extend(slice.devices.iter().map(|device| PooledDevice {
                 draws: device.counters.iter().filter_map(draw).collect(),
                 taints: device.taints.clone(),

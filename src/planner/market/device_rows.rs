@@ -94,7 +94,8 @@ impl Measure {
         let shareable = devices.clone().map(|entry| &entry.device).filter(|device| device.is_shareable);
         let capacities = shareable.clone().flat_map(|device| &device.capacity);
         let are_alike = capacities.clone().map(|(name, capacity)| (name, capacity.value)).all_equal();
-        let by_capacity = capacities.filter(|_| !are_alike).map(|(name, _)| Self::Capacity(name.clone()));
+        let by_capacity =
+            if are_alike { Vec::new() } else { capacities.map(|(name, _)| Self::Capacity(name.clone())).collect() };
         let by_counter = devices.flat_map(|entry| &entry.device.counters).map(|own| Self::Counter(own.name.clone()));
         shareable.take(1).map(|_| Self::LargeShares).chain(by_capacity).chain(by_counter).unique().collect()
     }

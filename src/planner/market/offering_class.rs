@@ -158,7 +158,8 @@ impl<'a> RelevantLabels<'a> {
         });
         let of_volumes = Volumes::selectors(volumes.iter().flatten().flatten().map(|volumes| &**volumes));
         let has_claims = snapshot.pending.iter().any(|pending| !pending.pod.rules.devices.is_empty());
-        let devices = snapshot.devices.pools.iter().filter(|_| has_claims).flat_map(|pool| &pool.devices);
+        let device_pools = if has_claims { &snapshot.devices.pools[..] } else { &[] };
+        let devices = device_pools.iter().flat_map(|pool| &pool.devices);
         let of_devices = devices.flat_map(|device| &device.nodes);
         let mut selectors = of_rules.chain(of_volumes).chain(of_devices).unique().collect_vec();
         let of_pods = selectors.len();

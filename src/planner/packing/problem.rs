@@ -45,7 +45,7 @@ pub struct Bin {
 impl Bin {
     /// The commitment's entry in `usage`.
     pub fn cover(&self) -> Option<(usize, i64)> {
-        self.usage.last().copied().filter(|_| self.is_covered)
+        if self.is_covered { self.usage.last().copied() } else { None }
     }
 
     /// Whether it touches a limit that can leave items out.

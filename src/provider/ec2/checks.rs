@@ -87,8 +87,9 @@ async fn of_rights(aws: &dyn Aws, options: &CloudOptions) -> Vec<Finding> {
         probe(aws.parameter(PUBLIC_PARAMETER)),
     ];
     // With an endpoint of its own, a cluster need not be one of EKS.
-    let needs_eks = options.eks_control_plane || given(&options.cluster_endpoint).is_none();
-    probes.extend(given(&options.cluster_name).filter(|_| needs_eks).map(|name| probe(aws.cluster(name))));
+    if options.eks_control_plane || given(&options.cluster_endpoint).is_none() {
+        probes.extend(given(&options.cluster_name).map(|name| probe(aws.cluster(name))));
+    }
     probes.extend(given(&options.interruption_queue).map(|name| probe(aws.queue_url(name))));
     if !options.isolated_vpc {
         probes.extend([probe(aws.products(&product)), probe(aws.profiles("/karpenter/"))]);

@@ -57,7 +57,8 @@ pub async fn clean(writer: &Writer, is_dry_run: bool, errors: &mut Vec<String>) 
 
 /// A pod with a surge and a deletion cost takes two patches.
 fn of_pod(pod: &Arc<PodRecord>) -> Option<Value> {
-    let cost = || CostChange { pod: pod.clone(), cost: None }.patch(pod).filter(|_| pod.deletion_cost.is_noted());
+    let cost =
+        || if pod.deletion_cost.is_noted() { CostChange { pod: pod.clone(), cost: None }.patch(pod) } else { None };
     pod.deleted_by.is_none().then(|| pod.surge.as_deref().map(surge::ended).or_else(cost))?
 }
 

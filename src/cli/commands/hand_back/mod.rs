@@ -82,7 +82,9 @@ async fn hand_back(
         [only] if !karpenter_runs && options.karpenter_replicas > 0 => Some(only),
         _ => None,
     };
-    if let Some(karpenter) = started.filter(|_| !options.dry_run) {
+    if !options.dry_run
+        && let Some(karpenter) = started
+    {
         scale(client, karpenter, options.karpenter_replicas).await?;
     }
     Ok(Report {

@@ -36,9 +36,8 @@ impl Causes {
         let on_demand = on_demand_prices(decider);
         let prices = |labels: &Labels, list: f64, full: f64| {
             let listed = labels.type_name().and_then(|name| on_demand.get(name));
-            let dearer = listed
-                .filter(|_| labels.get(keys::CAPACITY_TYPE) == Some(keys::SPOT))
-                .map_or(0.0, |price| price - list);
+            let is_spot = labels.get(keys::CAPACITY_TYPE) == Some(keys::SPOT);
+            let dearer = if is_spot { listed.map_or(0.0, |price| price - list) } else { 0.0 };
             Prices { full, spot_discount: dearer * (1.0 - decider.inventory.pricing.discount) }
         };
         let today = projection.before.iter().filter_map(|node| {

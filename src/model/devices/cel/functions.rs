@@ -54,7 +54,7 @@ fn operand(value: &Value) -> Answer<Quantity> {
 
 fn integer(value: &Value) -> Answer<Option<i64>> {
     let amount = *inside::<Quantity>(value)?;
-    Ok(i64::try_from(amount.whole()).ok().filter(|_| amount == amount.rounded_up()))
+    Ok(if amount == amount.rounded_up() { i64::try_from(amount.whole()).ok() } else { None })
 }
 
 pub fn add(context: &mut Context<'static, 'static>) -> Result<(), DeclarationError> {

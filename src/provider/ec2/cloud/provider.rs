@@ -210,7 +210,7 @@ impl Catalog for Ec2 {
 
     fn discovery(&self) -> Option<Discovery> {
         let is_on = self.options.commitments == CommitmentSource::Discover;
-        self.account.get().filter(|_| is_on).map(|account| account.commitments.discovery())
+        if is_on { Some(self.account.get()?.commitments.discovery()) } else { None }
     }
 
     fn labels(&self) -> ProviderLabels {
