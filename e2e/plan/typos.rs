@@ -38,6 +38,15 @@ fn a_typo_is_named_by_file_object_and_field_and_fails_only_a_strict_plan() {
         (api(1).with(json!({"apiVersion": "app/v1"})), "apiVersion: a Deployment is in apps/v1, not in app/v1, so"),
         (api(0).with(json!({"apiVersion": "apps/v2"})), "apiVersion: a Deployment is in apps/v1, not in apps/v2"),
         (pool("other").with(json!({"apiVersion": "karpenter.io/v1"})), "a NodePool is in karpenter.sh/v1"),
+        (
+            object("KWOKNodeClass", "other").with(json!({"spec": {"registrationDelay": "5s"}})),
+            "KWOKNodeClass other: spec.registrationDelay: is not a known field",
+        ),
+        (
+            object("ClusterAPINodeClass", "other")
+                .with(json!({"spec": {"scalableResourceSelector": {"matchLabel": {}}}})),
+            "ClusterAPINodeClass other: spec.scalableResourceSelector.matchLabel: is not a known field",
+        ),
     ] {
         for (flags, code, start) in [(&[][..], 0, "warning: in.json: "), (&["--strict"], 1, "error: in.json: ")] {
             let run = plan_beside(&object, flags);

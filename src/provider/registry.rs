@@ -45,6 +45,13 @@ macro_rules! registry {
             $(if kind == stringify!($class) { $folder::$flags::redact(spec) })*
         }
 
+        /// Calls `on_unknown` for each field that the class does not have. Other faults show when its provider reads it.
+        pub fn find_unknown_fields(kind: &str, class: &serde_json::Value, on_unknown: &mut dyn FnMut(serde_ignored::Path<'_>)) {
+            $(if kind == stringify!($class) {
+                drop(serde_ignored::deserialize::<_, _, $folder::$class>(class, &mut *on_unknown));
+            })*
+        }
+
         pub fn class_definitions() -> Vec<CustomResourceDefinition> {
             vec![$($folder::$class::crd()),*]
         }

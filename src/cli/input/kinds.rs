@@ -85,12 +85,23 @@ pub fn group_of(api_version: &str) -> &str {
 impl Kind {
     /// The paths of the fields that this kind does not have, and the first value of a wrong type, which ends the search.
     pub fn unknown_fields(&self, object: &Value) -> (Vec<String>, Option<Invalid>) {
-        let mut unknown = Vec::new();
-        let outcome = (self.decode)(object, &mut |path| unknown.push(as_written(&path)));
-        // The types of custom resources do not read these two.
-        unknown.retain(|path| path != "apiVersion" && path != "kind");
+        let (unknown, outcome) = noting_unknown(|on_unknown| (self.decode)(object, on_unknown));
         (unknown, outcome.err())
     }
+}
+
+/// The paths of the fields that a NodeClass does not have. `None` for an object of any other kind.
+pub fn unknown_class_fields(api_version: &str, kind: &str, object: &Value) -> Option<Vec<String>> {
+    let is_class = registry::class_kinds().iter().any(|class| class.kind == kind && class.api_version == api_version);
+    is_class.then(|| noting_unknown(|on_unknown| registry::find_unknown_fields(kind, object, on_unknown)).0)
+}
+
+fn noting_unknown<T>(decode: impl FnOnce(OnUnknown<'_>) -> T) -> (Vec<String>, T) {
+    let mut unknown = Vec::new();
+    let outcome = decode(&mut |path| unknown.push(as_written(&path)));
+    // The types of custom resources do not read these two.
+    unknown.retain(|path| path != "apiVersion" && path != "kind");
+    (unknown, outcome)
 }
 
 fn as_written(path: &Path<'_>) -> String {

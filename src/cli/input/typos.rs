@@ -56,17 +56,22 @@ pub fn find<'d>(documents: impl Iterator<Item = &'d Document>) -> Vec<(&'d Docum
     found
 }
 
-/// A dump has many of these, and an API server has checked them already.
+/// An API server has checked these already. A dump has many, and its classes may have fields that are newer than Joiner.
 fn is_from_dump(document: &Document) -> bool {
-    matches!(document.kind.as_str(), "Pod" | "Node" | "NodeClaim") && document.body["metadata"]["uid"].is_string()
+    let is_class = document.kind.ends_with("NodeClass");
+    (is_class || matches!(document.kind.as_str(), "Pod" | "Node" | "NodeClaim"))
+        && document.body["metadata"]["uid"].is_string()
 }
 
 fn of_document(document: &Document) -> Vec<Invalid> {
-    let Some(kind) = kinds::named(&document.kind) else { return misspelt_kind(document).into_iter().collect() };
-    if document.api_version != kind.api_version {
-        return wrong_api_version(document, kind).into_iter().collect();
-    }
-    let (unknown, wrong_type) = kind.unknown_fields(&document.body);
+    let (unknown, wrong_type) = match kinds::named(&document.kind) {
+        Some(kind) if document.api_version == kind.api_version => kind.unknown_fields(&document.body),
+        Some(kind) => return wrong_api_version(document, kind).into_iter().collect(),
+        None => match kinds::unknown_class_fields(&document.api_version, &document.kind, &document.body) {
+            Some(unknown) => (unknown, None),
+            None => return misspelt_kind(document).into_iter().collect(),
+        },
+    };
     let unknown = unknown.into_iter().filter(|path| !is_newer(path));
     let mut typos: Vec<_> = unknown.map(|path| Invalid::new(path, "is not a known field, and is ignored")).collect();
     typos.extend(wrong_type);
