@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::api::builtin::{Deployment, Phase, PodRecord};
 use crate::api::names;
-use crate::model::{Name, ObjectKey, after, between, keys};
+use crate::model::{Name, ObjectKey, Quantity, Resources, after, between, keys};
 use crate::state::State;
 
 const SLOT_SECONDS: i64 = 5;
@@ -20,13 +20,21 @@ const MEMORY: Duration = Duration::from_hours(25);
 const ROLLOUT_PAUSE: Duration = Duration::from_mins(2);
 /// A Job's pod that is likely to finish within this time is left to finish.
 const LAST_STRETCH: Duration = Duration::from_mins(10);
+/// The jobs that ended in this time tell how many end next.
+const RECENT: Duration = Duration::from_mins(1);
+/// If fewer jobs end for each that starts, the load is rising, and the newcomers need new nodes anyway.
+const ENDS_PER_START: f64 = 0.7;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Changes {
     arrived: u32,
     left: u32,
     /// The successors of these arrive, and are no change of load.
     evicted: u32,
+    jobs_started: u32,
+    jobs_ended: u32,
+    /// What the jobs that ended had requested.
+    freed: Resources,
 }
 
 /// What the recent past of one pool says about its near future.
@@ -93,10 +101,15 @@ impl Churn {
         let has_succeeded = new.is_some_and(|pod| pod.phase == Phase::Succeeded);
         if is.is_some() {
             changes.arrived += 1;
+            changes.jobs_started += u32::from(pod.is_job());
         } else if node.has_taint(names::DISRUPTED_TAINT) {
             changes.evicted += 1;
         } else {
             changes.left += 1;
+            if pod.is_job() {
+                changes.jobs_ended += 1;
+                changes.freed.add(&pod.pod.requests);
+            }
             let Some(workload) = pod.deployment().or_else(|| job_of(pod)) else { return };
             let history = self.workloads.entry(workload).or_default();
             history.left = Some(now);
@@ -144,6 +157,21 @@ impl Churn {
             }
         }
         trend
+    }
+
+    /// The room that jobs are likely to leave within `time`. `None` unless they end steadily, and about as often as they start.
+    pub fn room_from_jobs(&self, pool: &str, time: Duration, now: Timestamp) -> Option<Resources> {
+        let recent = self.slots.get(pool)?.range(slot(now) + 1 - RECENT.as_secs() as i64 / SLOT_SECONDS..);
+        let (mut started, mut ended, mut freed) = (0, 0, Resources::default());
+        for (_, changes) in recent {
+            (started, ended) = (started + changes.jobs_started, ended + changes.jobs_ended);
+            freed.add(&changes.freed);
+        }
+        let share = time.div_duration_f64(RECENT);
+        let part = |amount: Quantity| Quantity::from_milli((amount.milli() as f64 * share) as i64);
+        let is_level = ended > 0 && f64::from(ended) >= ENDS_PER_START * f64::from(started);
+        (is_level && !self.trend(pool, now).is_steady())
+            .then(|| freed.iter().map(|(name, amount)| (name.clone(), part(amount))).collect())
     }
 
     pub fn has_scaled(&self, deployment: &ObjectKey, now: Timestamp) -> bool {

@@ -1,5 +1,7 @@
 //! What every decision is made from.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use kube::api::ApiResource;
 
@@ -17,6 +19,8 @@ pub struct Policies {
     pub shedding: bool,
     /// Whether scale-downs are led to the pods of those nodes.
     pub deletion_costs: bool,
+    /// How long a job's pod may wait for the room of jobs that end, before a node is bought for it.
+    pub max_wait_for_room: Duration,
     /// Whether pods' claims on devices count.
     pub devices: bool,
     pub preferences: PreferencePolicy,

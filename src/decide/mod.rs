@@ -8,6 +8,7 @@ mod assignments;
 pub mod churn;
 pub mod claims;
 mod decider;
+mod departures;
 pub mod disruption;
 pub mod drain;
 pub mod explain;
@@ -26,6 +27,7 @@ pub mod stalls;
 pub mod startup;
 pub mod static_pool;
 pub mod steering;
+mod stranded_room;
 pub mod surge;
 #[cfg(test)]
 mod tests;

@@ -61,10 +61,16 @@ impl Decider<'_> {
         let mut view = self.view_with(assignments, Demand::Refused);
         assignments.lock().advise(&mut view.snapshot, &view.claims, self.now);
         match buying {
-            Buying::Allowed(churn) => self.let_rollouts_pass(churn, &mut view),
+            Buying::Allowed(churn) => {
+                self.let_rollouts_pass(churn, &mut view);
+                self.await_departures(churn, &mut view);
+                self.price_stranded_room(churn, &mut view);
+            }
             Buying::Forbidden => view.snapshot.pools.clear(),
         }
         let plan = self.purchase(&mut view).plan;
+        let left: HashSet<&ObjectKey> = plan.unschedulable.iter().map(|left| &left.pod.key).collect();
+        view.awaiting_room.retain(|pod, _| left.contains(pod));
         let (nodes, mut assignments) = (&view.snapshot.nodes, assignments.lock());
         let claims: HashMap<&Name, (&Name, NodeStage)> =
             view.claims.iter().map(|(claim, at)| (&nodes[*at].name, (claim, nodes[*at].stage))).collect();

@@ -1,9 +1,14 @@
-//! Whether a Node that has joined can run the pods that it was bought for.
+//! Whether a Node that has joined can run the pods that it was bought for, and how long that takes.
+
+use std::time::Duration;
+
+use itertools::Itertools;
 
 use crate::api::builtin::NodeRecord;
-use crate::api::custom::conditions::Verdict;
+use crate::api::custom::conditions::{self, Verdict};
 use crate::api::custom::{NodeClaim, Taint};
 use crate::api::names;
+use crate::model::between;
 use crate::state::State;
 
 fn taints(node: &NodeRecord) -> impl Iterator<Item = &Taint> {
@@ -45,4 +50,11 @@ pub fn obstacle(state: &State, claim: &NodeClaim, node: &NodeRecord) -> Option<V
     let (missing, _) =
         requests.iter().find(|(name, amount)| amount.is_positive() && !node.allocatable.get(name).is_positive())?;
     Some(Verdict::unknown("ResourceNotRegistered", format!("the Node has no allocatable {missing}")))
+}
+
+/// The median time from the creation of these claims to their initialization.
+pub fn usual_time<'c>(claims: impl Iterator<Item = &'c NodeClaim>) -> Duration {
+    let times = claims.filter_map(|claim| Some(between(claim.created(), claim.since(conditions::INITIALIZED)?)));
+    let times = times.sorted().collect_vec();
+    times.get(times.len() / 2).copied().unwrap_or_default()
 }

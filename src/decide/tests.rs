@@ -2,6 +2,7 @@
 
 mod churn;
 mod gangs;
+mod jobs;
 mod stalls;
 mod steering;
 mod terminate_first;

@@ -22,6 +22,8 @@ pub struct Provisioner {
     last: Timestamp,
     /// The world's version at the last plan, if a plan would only repeat that one until something changes.
     settled_at: Option<u64>,
+    /// When the next pod has waited long enough for room.
+    recheck: Option<Timestamp>,
 }
 
 impl Provisioner {
@@ -39,7 +41,7 @@ impl Provisioner {
             Some(since) => !has_news || now >= after(since, LONGEST_BATCH),
             None => now >= after(self.last, PERIOD) && self.settled_at != Some(world.room_version),
         };
-        if !is_due {
+        if !is_due && self.recheck.is_none_or(|time| now < time) {
             return;
         }
         let (view, plan) = world.decider.provision(&world.assignments, Buying::Allowed(&world.pod_events.churn));
@@ -57,6 +59,8 @@ impl Provisioner {
             world.state.provisioning_requests.insert(key_of(&request.metadata), request);
         }
         let is_settled = !is_room_wanted && view.snapshot.pending.iter().all(|pending| pending.may_buy);
-        *self = Self { batch_since: None, last: now, settled_at: is_settled.then_some(world.room_version) };
+        let (settled_at, recheck) =
+            (is_settled.then_some(world.room_version), view.awaiting_room.values().min().copied());
+        *self = Self { batch_since: None, last: now, settled_at, recheck };
     }
 }

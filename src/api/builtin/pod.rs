@@ -133,6 +133,8 @@ pub struct PodRecord {
     /// What the scheduler said when it found no node.
     pub unschedulable: Option<Name>,
     pub is_gated: bool,
+    /// Whether its containers are restarted even if they succeed.
+    pub always_restarts: bool,
     /// Whether the scheduler is removing the pod to make room for another pod.
     pub is_preempted: bool,
     /// `None` for the many pods that have none.
@@ -226,6 +228,7 @@ impl PodRecord {
             is_preempted: status
                 .condition("DisruptionTarget")
                 .is_some_and(|target| target.status == "True" && target.reason == "PreemptionByScheduler"),
+            always_restarts: !matches!(spec.restart_policy.as_str(), "Never" | "OnFailure"),
             is_gated: !spec.scheduling_gates.is_empty(),
             links: PodLinks::of(meta, spec, status),
             is_critical: matches!(
@@ -298,6 +301,11 @@ impl PodRecord {
     pub fn daemon_set(&self) -> Option<ObjectKey> {
         let name = self.pod.daemon_set.as_ref()?;
         (!self.is_finished()).then(|| ObjectKey::new(self.key().namespace.clone(), name.clone()))
+    }
+
+    /// Whether the pod runs once and is then over, unlike a replica of a service.
+    pub fn is_job(&self) -> bool {
+        !self.always_restarts || self.owner == Owner::Nobody || matches!(self.built_in_owner(), Some(("jobs", _)))
     }
 
     pub fn is_finished(&self) -> bool {

@@ -32,6 +32,7 @@ pub struct PodSpec {
     pub runtime_class_name: Name,
     pub priority_class_name: String,
     pub priority: i32,
+    pub restart_policy: String,
     pub scheduling_gates: Vec<IgnoredAny>,
     pub resource_claims: Vec<ClaimEntry>,
     pub scheduling_group: Option<Box<GroupLink>>,

@@ -100,9 +100,10 @@ impl Provisioner {
     pub async fn run(&'static self) {
         self.listen();
         self.batcher.request();
-        let (mut last, mut period) = (Instant::now(), PERIOD);
+        let (mut last, mut period, mut recheck) = (Instant::now(), PERIOD, None);
         loop {
-            let is_requested = self.batcher.wait(TICK).await;
+            let is_requested =
+                self.batcher.wait(TICK).await || recheck.take_if(|time| *time <= Timestamp::now()).is_some();
             let is_landing = self.planning.assignments.lock().is_landing(Timestamp::now());
             if is_landing {
                 // Pods that the scheduler has passed over get their turn as soon as it is done with the others.
@@ -119,13 +120,14 @@ impl Provisioner {
                 || state.claims.has(&Field::Deleting)
                 || self.decider.at(Timestamp::now()).is_room_wanted()
             {
-                self.round().await;
+                recheck = self.round().await;
             }
             last = Instant::now();
         }
     }
 
-    async fn round(&'static self) {
+    /// Returns when the next pod has waited long enough for room.
+    async fn round(&'static self) -> Option<Timestamp> {
         let turn = self.planning.turn.lock().await;
         let start = Instant::now();
         let span = tracing::info_span!("provisioning", pods = self.state.pods.keys_by(&Field::Waiting).len());
@@ -139,7 +141,7 @@ impl Provisioner {
         *self.metrics.pods.planning_since.lock() = Some(start);
         let outcome = compute(span, decide).await;
         *self.metrics.pods.planning_since.lock() = None;
-        let Some((view, plan)) = outcome else { return };
+        let (view, plan) = outcome?;
         if !plan.launches.is_empty() {
             tracing::info!(
                 pods = plan.launches.iter().map(|launch| launch.node.pods.len()).sum::<usize>(),
@@ -167,6 +169,7 @@ impl Provisioner {
         room::report(self.decider, self.claims.writer, &view, &plan).await;
         futures::stream::iter(stale).for_each_concurrent(CONCURRENT_WRITES, |pod| self.nominator.withdraw(pod)).await;
         report::explain(self.state, self.events, &self.planning.assignments, &view, &plan);
+        view.awaiting_room.into_values().min()
     }
 
     async fn buy(&self, launch: &Launch) {

@@ -35,7 +35,14 @@ pub fn explain(state: &State, events: &Events, assignments: &Mutex<PodAssignment
             (Obstacle::Withheld, Some(misses)) => {
                 events.warning(&**pod, "BuyingPaused", mismatch(state, assignments, pod, misses))
             }
-            (Obstacle::Withheld, None) => {}
+            (Obstacle::Withheld, None) => {
+                if let Some(until) = view.awaiting_room.get(pod.key()) {
+                    let message = format_args!(
+                        "No node is bought until {until:.0}, since jobs that end are likely to leave room for it"
+                    );
+                    events.normal(&**pod, "WaitingForRoom", message);
+                }
+            }
             (obstacle, _) => events.warning(&**pod, REASON, format!("No node is bought: {}", view.reason(obstacle))),
         }
     }

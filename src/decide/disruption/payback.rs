@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use itertools::Itertools;
-
-use crate::api::custom::{NodeClaim, conditions};
+use crate::api::custom::NodeClaim;
 use crate::decide::churn::Trend;
-use crate::model::between;
+use crate::decide::startup;
 
 /// The threshold is what a move must save in a pool that takes this many hours or more to turn over.
 const CALM_HOURS: f64 = 16.0;
@@ -23,8 +21,5 @@ pub fn factor(trend: Trend, pods: usize) -> f64 {
 
 /// [`Terms::overlap`](crate::model::Terms::overlap), with the median boot time of the pool's claims.
 pub fn overlap<'c>(trend: Trend, pods: usize, claims: impl Iterator<Item = &'c NodeClaim>) -> f64 {
-    let boots = claims.filter_map(|claim| Some(between(claim.created(), claim.since(conditions::INITIALIZED)?)));
-    let boots = boots.sorted().collect_vec();
-    let boot = boots.get(boots.len() / 2).copied().unwrap_or_default();
-    (boot + DRAIN).as_secs_f64() / 3600.0 * trend.turnover(pods)
+    (startup::usual_time(claims) + DRAIN).as_secs_f64() / 3600.0 * trend.turnover(pods)
 }

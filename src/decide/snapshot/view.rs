@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::buffers::{self, Buffer};
@@ -27,6 +28,8 @@ pub struct ClusterView {
     pub residents: Vec<Vec<Arc<PodRecord>>>,
     /// Pods that wait for a node and are not planned for.
     pub excused: Vec<(Arc<PodRecord>, Excuse)>,
+    /// Pending pods for which nothing is bought until this time, since others are likely to leave room for them.
+    pub awaiting_room: HashMap<ObjectKey, Timestamp>,
     pub unusable_pools: Vec<(Name, PoolProblem)>,
     pub broken_daemon_sets: Vec<(ObjectKey, Invalid)>,
     pub buffers: Vec<Buffer>,
@@ -94,6 +97,7 @@ impl Decider<'_> {
             claims,
             residents: sorted.residents,
             excused: sorted.excused,
+            awaiting_room: HashMap::new(),
             unusable_pools,
             broken_daemon_sets,
             buffers,

@@ -1,6 +1,7 @@
 //! What `joiner run` and the other commands all need to reach the same decision.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueEnum};
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::policy::PolicyOptions;
 use super::pricing::PricingOptions;
 use crate::api::custom::parse_threshold;
+use crate::api::{DurationText, parse_duration};
 use crate::capacity::{Gates, Inventory};
 use crate::decide::Policies;
 use crate::model::{MinValuesPolicy, PreferencePolicy};
@@ -15,6 +17,7 @@ use crate::provider::Catalog;
 use crate::provider::registry::ProviderOptions;
 
 const DEFAULT_THRESHOLD: f64 = 0.1;
+const DEFAULT_WAIT_FOR_ROOM: Duration = Duration::from_secs(25);
 
 #[derive(Args)]
 #[command(next_help_heading = "Planning")]
@@ -56,6 +59,10 @@ pub struct Tuning {
     #[arg(long, env, num_args = 0..=1, default_missing_value = "true", action = ArgAction::Set)]
     #[serde(skip_serializing_if = "is_not_set")]
     disable_deletion_cost: Option<bool>,
+    /// How long a job's pod may wait for the room of jobs that end, before a node is bought for it [default: 25s]
+    #[arg(long, env, value_parser = duration, value_name = "DURATION")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_wait_for_room: Option<DurationText>,
     /// Buy nothing for pods with resource claims, and leave their nodes alone [default: true]
     #[arg(long, env, num_args = 0..=1, default_missing_value = "true", action = ArgAction::Set)]
     #[serde(skip_serializing_if = "is_not_cleared")]
@@ -100,8 +107,12 @@ fn threshold(text: &str) -> Result<f64, &'static str> {
     parse_threshold(text).ok_or("it is not a number from 0 up")
 }
 
+fn duration(text: &str) -> Result<DurationText, String> {
+    parse_duration(text).map(|_| DurationText::new(text))
+}
+
 impl Tuning {
-    /// With every field set: from here, from `stored`, or to its default.
+    /// With each field from here, or else from `stored`. The released ones get their default, since snapshots always have them.
     pub fn completed(&self, stored: &Self) -> Self {
         Self {
             preference_policy: Some(self.preference_policy.or(stored.preference_policy).unwrap_or_default()),
@@ -111,6 +122,7 @@ impl Tuning {
             ),
             disable_shedding: Some(self.disable_shedding.or(stored.disable_shedding).unwrap_or(false)),
             disable_deletion_cost: Some(self.disable_deletion_cost.or(stored.disable_deletion_cost).unwrap_or(false)),
+            max_wait_for_room: self.max_wait_for_room.as_ref().or(stored.max_wait_for_room.as_ref()).cloned(),
             ignore_dra_requests: Some(self.ignore_dra_requests.or(stored.ignore_dra_requests).unwrap_or(true)),
             feature_gates: Some(
                 self.feature_gates.as_ref().or(stored.feature_gates.as_ref()).cloned().unwrap_or_default(),
@@ -134,6 +146,8 @@ impl Tuning {
             consolidation_threshold: self.consolidation_threshold.unwrap_or(DEFAULT_THRESHOLD).max(0.0),
             shedding: self.disable_shedding != Some(true),
             deletion_costs: self.disable_deletion_cost != Some(true),
+            max_wait_for_room: (self.max_wait_for_room.as_ref().and_then(|text| text.parse().ok()?))
+                .unwrap_or(DEFAULT_WAIT_FOR_ROOM),
             devices: self.ignore_dra_requests == Some(false),
             preferences: match self.preference_policy.unwrap_or_default() {
                 Preferences::Respect => PreferencePolicy::Respect,
