@@ -28,6 +28,8 @@ const BALANCED: f64 = 0.5;
 
 /// How far ahead a decision looks for nodes that will be consolidatable.
 const SOON: Duration = Duration::from_mins(2);
+/// Where pods change this often in an hour, some node is always nearly quiet, and moves that waited for it would never start.
+const BRISK_TURNOVER: f64 = 1.0;
 
 #[derive(Default)]
 pub struct Candidates {
@@ -145,7 +147,7 @@ impl Finder<'_> {
         let (model, rules) = (self.decider.capacity().pool(pool).map_err(Arc::new), pool.disruption_rules());
         let prices = Prices::of(model.as_ref().ok());
         let claims = self.decider.state.claims_in(pool.name());
-        let members = claims.into_iter().filter_map(|claim| self.member(pool, claim, &prices)).collect_vec();
+        let mut members = claims.into_iter().filter_map(|claim| self.member(pool, claim, &prices)).collect_vec();
 
         let mut terms = Terms {
             pool: pool.name().into(),
@@ -161,6 +163,10 @@ impl Finder<'_> {
             let trend = self.pod_events.churn.lock().trend(pool.name(), self.decider.now);
             let residents = members.iter().flat_map(|member| &self.view.residents[member.candidate.node]);
             let pods = residents.filter(|pod| pod.is_movable()).count();
+            if trend.turnover(pods) >= BRISK_TURNOVER {
+                let soon = members.iter_mut().filter(|member| member.candidate.consolidation == Consolidation::Soon);
+                soon.for_each(|member| member.candidate.consolidation = Consolidation::No);
+            }
             let threshold = threshold * payback::factor(trend, pods);
             terms.overlap = payback::overlap(trend, pods, members.iter().map(|member| &*member.claim));
             let price: Price = members.iter().filter_map(|member| member.candidate.price).sum();

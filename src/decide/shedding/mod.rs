@@ -2,6 +2,7 @@
 
 mod deletion_costs;
 mod memory;
+mod order;
 mod ranking;
 mod repeats;
 mod review;

@@ -1,8 +1,11 @@
 //! Puts the nodes of a pool in the order in which the fleet should give them up.
 
-use itertools::Itertools;
-use jiff::Timestamp;
+use std::sync::Arc;
 
+use itertools::Itertools;
+
+use super::order::{self, Replicas, Standing};
+use crate::api::builtin::PodRecord;
 use crate::api::custom::NodePool;
 use crate::capacity::Prices;
 use crate::decide::snapshot::ClaimResolver;
@@ -12,8 +15,8 @@ use crate::planner::disruption::{Appraisal, appraise};
 
 /// How much a node's free room speaks for keeping it, beside its pods. A roomy node of a cheap type may yet fill up.
 const ROOM_WEIGHT: f64 = 0.3;
-/// How much it speaks against a node to be the newest. That one was bought for the pods that a falling load gives up first.
-const YOUTH_WEIGHT: f64 = 0.3;
+/// How many average pods one that no scale-down will remove counts for, beside its own price.
+const STUCK_WEIGHT: f64 = 2.0;
 /// The share of free room that pods can be expected to fit into.
 const USABLE_ROOM: f64 = 0.7;
 
@@ -21,7 +24,6 @@ struct Member {
     name: Name,
     /// `None` for a node that must stay, or costs nothing.
     price: Option<f64>,
-    created: Timestamp,
 }
 
 /// A node that may be consolidated some day.
@@ -51,27 +53,43 @@ impl Decider<'_> {
             let stays =
                 record.is_protected() || claim.is_unused_replacement() || self.removal_obstacle(&claim).is_some();
             let price = (!stays && price > 1e-9).then_some(price);
-            let member = Member { name: node.name.clone(), price, created: claim.created() };
+            let member = Member { name: node.name.clone(), price };
             (node.stage == NodeStage::Running && !node.cordoned).then(|| ((at, pods.collect_vec()), member))
         });
         let (nodes, members): (Vec<_>, Vec<_>) = members.unzip();
         let appraisals = appraise(&view.snapshot, &nodes);
         let demand: f64 = appraisals.iter().map(|each| each.pods).sum();
-        let by_age = members.iter().map(|member| member.created).sorted().collect_vec();
-        let worth = |member: &Member, Appraisal { pods, room }: Appraisal| {
-            let youth = by_age.partition_point(|time| *time < member.created) as f64 / by_age.len() as f64;
-            let for_price = member.price.map_or(f64::INFINITY, |price| (pods + ROOM_WEIGHT * room) / price);
-            for_price - lead(&member.name) - YOUTH_WEIGHT * youth
+        let pod_count: usize = nodes.iter().map(|(_, pods)| pods.len()).sum();
+        if demand <= 0.0 {
+            return Vec::new();
+        }
+        let standing = |((member, own), (at, _)): ((&Member, &Appraisal), &(usize, _))| Standing {
+            worth: member.price.map_or(f64::INFINITY, |price| (own.pods + ROOM_WEIGHT * own.room) / price)
+                - lead(&member.name),
+            per_stuck_pod: member.price.map_or(0.0, |price| STUCK_WEIGHT * demand / pod_count as f64 / price),
+            share: own.pods / demand,
+            workloads: self.workloads(&view.residents[*at]),
         };
-        let rated = members.into_iter().zip(appraisals).map(|(member, own)| (worth(&member, own), member, own));
+        let standings = members.iter().zip(&appraisals).zip(&nodes).map(standing).collect_vec();
         let (mut ranked, mut held) = (Vec::new(), 0.0);
-        for (_, member, own) in rated.sorted_by(|a, b| b.0.total_cmp(&a.0)) {
-            if member.price.is_some() && demand > 0.0 {
-                ranked.push(Ranked { name: member.name, cover: held / demand });
+        for (member, own) in order::of(&standings).into_iter().rev().map(|at| (&members[at], appraisals[at])) {
+            if member.price.is_some() {
+                ranked.push(Ranked { name: member.name.clone(), cover: held / demand });
             }
             held += own.pods + USABLE_ROOM * own.room;
         }
         ranked.reverse();
         ranked
+    }
+
+    /// Jobs are left out, since they end by themselves.
+    fn workloads(self, pods: &[Arc<PodRecord>]) -> Vec<Replicas> {
+        let lasting = pods.iter().filter(|pod| pod.is_movable() && !pod.is_job()).sorted_by_key(|pod| &pod.owner_path);
+        let replicas = |(here, pod): (usize, &Arc<PodRecord>)| Replicas {
+            owner: pod.owner_path.clone(),
+            here,
+            total: pod.deployment().and_then(|key| self.state.deployments.get(&key)).map(|own| own.replicas),
+        };
+        lasting.dedup_by_with_count(|a, b| a.owner_path == b.owner_path).map(replicas).collect()
     }
 }

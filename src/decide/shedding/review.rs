@@ -11,7 +11,7 @@ use crate::decide::{ClusterView, Decider};
 use crate::model::{Name, Reason};
 
 /// The [cover](super::ranking::Ranked::cover) from which a node gets each further taint, and how far it may fall back.
-const TAINT_COVERS: [f64; names::SHED_TAINTS.len()] = [0.95, 1.1, 1.25];
+const TAINT_COVERS: [f64; names::SHED_TAINTS.len()] = [0.85, 0.95, 1.05];
 const TAINT_SLACK: f64 = 0.05;
 /// The same for deletion costs, which must be in place before the load falls.
 const QUEUE_COVER: f64 = 0.9;

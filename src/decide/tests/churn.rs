@@ -6,7 +6,7 @@ use super::*;
 use crate::api::builtin::{DeletionCost, NodeRecord, PodRecord};
 use crate::decide::churn::Churn;
 use crate::decide::shedding::Shedding;
-use crate::model::ObjectKey;
+use crate::model::{Consolidation, ObjectKey};
 
 fn shedding_cluster() -> Decider<'static> {
     Decider { policies: Policies { shedding: true, deletion_costs: true, ..Policies::default() }, ..cluster() }
@@ -181,6 +181,21 @@ fn a_move_that_pays_in_a_quiet_pool_does_not_in_one_whose_pods_keep_changing() {
         decider.decide(&mut view.snapshot, &mut candidates).moves.len()
     };
     assert_eq!([moves(&events(state, "on-full", [995; 500])), moves(&events(state, "on-full", steadily()))], [1, 0]);
+}
+
+#[test]
+fn moves_wait_for_a_nearly_quiet_node_unless_the_pods_keep_changing() {
+    let decider @ Decider { state, .. } = cluster();
+    let mut pool = json!(*state.pools.named("default").unwrap());
+    pool["spec"]["disruption"]["consolidateAfter"] = "30s".into();
+    put(&state.pools, pool);
+    loose_fleet(state);
+    let awaited = |events: PodEvents| {
+        events.seen.lock().insert(ObjectKey::global("half"), at(995));
+        let candidates = decider.candidates_during(&Moves::default(), &events, &mut decider.view()).fleet.candidates;
+        candidates.iter().filter(|each| each.consolidation == Consolidation::Soon).count()
+    };
+    assert_eq!([awaited(events(state, "on-full", [995; 500])), awaited(events(state, "on-full", steadily()))], [1, 0]);
 }
 
 #[test]
