@@ -73,6 +73,8 @@ pub enum Cause {
     MinValues(MinValues),
     #[error("a further node would block the spread of pods of a higher priority, so it waits until those run")]
     Outranked,
+    #[error("a further node would block the spread of other waiting pods, so it waits until those run")]
+    BlocksSpread,
 }
 
 impl Cause {
@@ -87,6 +89,7 @@ impl Cause {
             Self::Limit(Limit::Stock(_)) => "Stock",
             Self::MinValues(_) => "MinValues",
             Self::Outranked => "Priority",
+            Self::BlocksSpread => "TopologySpread",
         }
     }
 
@@ -109,7 +112,8 @@ impl Cause {
             Self::Policy(_) => 7,
             Self::Limit(_) => 8,
             Self::MinValues(_) => 9,
-            Self::Outranked => 10,
+            Self::Outranked => 11,
+            Self::BlocksSpread => 10,
         };
         (stage, Quantity::ZERO)
     }
@@ -136,7 +140,14 @@ impl Obstacle {
             Self::Anywhere(_) | Self::Withheld | Self::Gang(..) => false,
             Self::Displaced(_) => true,
             Self::Pools(pools) => pools.iter().any(|pool| {
-                matches!(pool.cause, Cause::Neighbours(_) | Cause::Limit(_) | Cause::MinValues(_) | Cause::Outranked)
+                matches!(
+                    pool.cause,
+                    Cause::Neighbours(_)
+                        | Cause::Limit(_)
+                        | Cause::MinValues(_)
+                        | Cause::Outranked
+                        | Cause::BlocksSpread
+                )
             }),
         }
     }
@@ -248,5 +259,15 @@ fn cause(draft: &mut Draft<'_>, member: Member, index: usize) -> Option<Cause> {
     }
     let classes = draft.equivalent_classes(index, [member.0].into_iter());
     let unmet = market.unmet_min_values(&classes, &need).cloned().map(Cause::MinValues);
-    unmet.or(draft.closed.contains(index).then_some(Cause::Outranked))
+    let outranked = draft.closed.contains(index).then_some(Cause::Outranked);
+    unmet.or(outranked).or_else(|| adds_spread_domain(draft, class).then_some(Cause::BlocksSpread))
+}
+
+/// Whether a node of the class would be the first in a domain that the spread of a placed pod counts.
+fn adds_spread_domain(draft: &Draft<'_>, class: &OfferingClass<'_>) -> bool {
+    draft.batch.groups.iter().any(|group| {
+        let mut spreads = group.profile.spread.iter();
+        spreads.any(|rule| draft.cluster.topology().would_add_domain(rule.counter, &class.host.location))
+            && group.members.iter().any(|pod| draft.is_placed(*pod))
+    })
 }

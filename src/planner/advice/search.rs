@@ -76,7 +76,8 @@ fn candidates(case: &Snapshot, cause: &Cause) -> Vec<Change> {
         | Cause::Devices(_)
         | Cause::Policy(_)
         | Cause::Limit(Limit::Stock(_))
-        | Cause::Outranked => Vec::new(),
+        | Cause::Outranked
+        | Cause::BlocksSpread => Vec::new(),
     };
     own.into_iter().chain(wider).collect()
 }

@@ -104,3 +104,11 @@ fn pods_are_packed_in_the_zones_that_have_free_volumes() {
     assert_eq!((count_by(&plan, "db", ZONE), types(&plan)), (vec![("a", 4), ("c", 8)], vec!["small"; 3]));
     assert!(reason(&plan).contains("no volume for its claim"), "{}", reason(&plan));
 }
+
+#[test]
+fn a_pod_whose_node_would_block_a_spread_is_told_so() {
+    let web = app("web", 4, 0.25).spread_over(ZONE).with_volume_in(&["a"]);
+    let plan = plan(&[limited(pool("p"), "cpu", 30.0)], &[web, app("db", 1, 0.25).with_volume_in(&["b"])]);
+    assert_eq!(waiting(&plan), ["db"]);
+    assert!(reason(&plan).contains("would block the spread of other waiting pods"), "{}", reason(&plan));
+}
