@@ -82,3 +82,52 @@ fn churn_empties_the_nodes_that_the_fleet_can_do_without_and_no_mark_outlasts_jo
             .all(|pod| pod["metadata"]["annotations"].as_object().is_none_or(|all| all.is_empty()))
     );
 }
+
+#[test]
+fn a_job_waits_for_the_room_of_jobs_that_end_and_gets_a_node_if_none_comes() {
+    let cluster = Cluster::start();
+    let _joiner = cluster.joiner(&["--max-wait-for-room", "15s"]);
+    let slow = class().with(json!({"spec": {"nodeRegistrationDelay": "15s"}}));
+    let keeping = disruption(json!({"consolidationPolicy": "WhenEmpty", "consolidateAfter": "1h"}));
+    let filler = deployment("filler", 2, "3500m");
+    cluster.create_all([&slow, &pool("default").with(only("medium")).with(keeping), &filler]);
+    cluster.until_running("filler", 2);
+    let (api, mut count) = (cluster.another_client(), 0);
+    let _jobs = Loop::start(move || {
+        match &api.pods_of("short")[..] {
+            [] => {
+                count += 1;
+                let job =
+                    pod(&format!("short-{count}"), "400m").with(json!({"metadata": {"labels": {"app": "short"}}}));
+                api.call("POST", &collection("Pod", "default"), &job)?;
+            }
+            [job] if is(job, "Ready") && seconds_since(&job["metadata"]["creationTimestamp"]) >= 2 => {
+                api.call("DELETE", &path_of(job), &json!({"gracePeriodSeconds": 0}))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    });
+    // A shed node shows that Joiner has seen the churn.
+    cluster.patch(&filler, json!({"spec": {"replicas": 1}}));
+    let is_one_shed = || cluster.list("Node").iter().any(|node| has_taint(node, SHED)).then_some(());
+    wait_up_to(std::time::Duration::from_mins(5), "a node to be shed", is_one_shed);
+    cluster.patch(&filler, json!({"spec": {"replicas": 2}}));
+    cluster.until_running("filler", 2);
+
+    // Each node has 500m left.
+    let late = cluster.create(&pod("late", "550m"));
+    cluster.until_event("late", "WaitingForRoom", "jobs that end");
+    let node = cluster.until_running("late", 1)[0]["spec"]["nodeName"].clone();
+    let claim = cluster.list("NodeClaim").into_iter().find(|claim| claim["status"]["nodeName"] == node).unwrap();
+    let [created, bought] = [&late, &claim].map(|object| time_of(&object["metadata"]["creationTimestamp"]));
+    assert!(bought.duration_since(created).as_secs() >= 15, "{created} {bought}");
+}
+
+fn time_of(stamp: &Value) -> jiff::Timestamp {
+    text(stamp).parse().unwrap()
+}
+
+fn seconds_since(stamp: &Value) -> i64 {
+    jiff::Timestamp::now().duration_since(time_of(stamp)).as_secs()
+}

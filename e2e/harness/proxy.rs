@@ -155,11 +155,10 @@ impl Shared {
         };
         let (code, body) = (answer.status().as_u16(), Body::new(answer.into_body()));
         if !is_watch {
-            return to_bytes(body, usize::MAX)
-                .await
-                .ok()
-                .filter(|_| !matches!(mishap, Some(Mishap::ReplyLost)))
-                .map_or_else(broken_reply, |bytes| reply(code, bytes));
+            return match to_bytes(body, usize::MAX).await {
+                Ok(bytes) if !matches!(mishap, Some(Mishap::ReplyLost)) => reply(code, bytes),
+                _ => broken_reply(),
+            };
         }
         let lines = body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines();
         let lines = lines.try_filter(move |_| std::future::ready(muted.get() != Some(&path)));
