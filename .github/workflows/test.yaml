@@ -30,3 +30,17 @@ jobs:
         with:
           install_only: true
       - run: ${{ matrix.script }}
+
+  # `hack/demo.sh` uses this build.
+  without-aws-sdk:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: |
+          rustup toolchain install 1.95 --profile minimal --component clippy
+          rustup default 1.95
+      - run: cargo clippy --locked --all-targets --no-default-features -- -Dwarnings
