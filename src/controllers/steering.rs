@@ -99,9 +99,8 @@ impl SteeringController {
             let held = self.state.nodes.by(&Field::Held).into_iter();
             let ready: Vec<Name> =
                 held.filter(|node| hold::is_all_that_is_left(self.state, node)).map(|node| node.name.clone()).collect();
-            let starting = self.state.claims.keys_by(&Field::Starting).len();
-            let progress =
-                Progress { ready: ready.len(), starting, pods: self.planning.assignments.lock().len(), is_buying };
+            let pods = self.planning.assignments.lock().len();
+            let progress = Progress::of(self.state, &ready, pods, is_buying);
             if ready.is_empty() || wave.closes(progress, Timestamp::now()) {
                 return ready;
             }

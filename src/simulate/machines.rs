@@ -136,8 +136,7 @@ impl Machines {
         if held.is_empty() {
             return self.wave = None;
         }
-        let (starting, pods) = (held.len() + self.booting.len(), world.assignments.lock().len());
-        let progress = Progress { ready: held.len(), starting, pods, is_buying: false };
+        let progress = Progress::of(world.state, &held, world.assignments.lock().len(), false);
         if !self.wave.get_or_insert_with(|| Wave::new(world.now())).closes(progress, world.now()) {
             return;
         }

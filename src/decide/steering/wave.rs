@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::between;
+use crate::model::{Name, after, between};
+use crate::state::{Field, State};
 
 /// A wave closes once no further node has become ready for this long, or for a quarter of its patience.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
@@ -18,12 +19,26 @@ const LONGEST_PATIENCE: Duration = Duration::from_mins(1);
 pub struct Progress {
     /// The nodes that only their hold keeps shut.
     pub ready: usize,
-    /// The claims that are not initialized, theirs included.
+    /// The claims that are not initialized and were bought with those nodes or before them, theirs included.
     pub starting: usize,
     /// The pods that wait for these.
     pub pods: usize,
     /// Whether a plan may still be creating claims, which `starting` and `pods` then lack.
     pub is_buying: bool,
+}
+
+fn patience(pods: usize) -> Duration {
+    (SHORTEST_PAUSE + PATIENCE_PER_POD * pods.min(100_000) as u32).min(LONGEST_PATIENCE)
+}
+
+impl Progress {
+    /// The nodes of a later purchase would not be ready in time, and under a rising load there always are some.
+    pub fn of(state: &State, ready: &[Name], pods: usize, is_buying: bool) -> Self {
+        let claims = ready.iter().filter_map(|name| state.nodes.named(name)).flat_map(|node| state.claims_of(&node));
+        let last = claims.map(|claim| after(claim.created(), patience(pods))).max().unwrap_or(Timestamp::MAX);
+        let starting = state.claims.by(&Field::Starting).iter().filter(|claim| claim.created() <= last).count();
+        Self { ready: ready.len(), starting, pods, is_buying }
+    }
 }
 
 pub struct Wave {
@@ -44,7 +59,7 @@ impl Wave {
         if progress.is_buying {
             return between(self.start, now) > LONGEST_PATIENCE;
         }
-        let patience = (SHORTEST_PAUSE + PATIENCE_PER_POD * progress.pods.min(100_000) as u32).min(LONGEST_PATIENCE);
+        let patience = patience(progress.pods);
         progress.ready >= progress.starting
             || between(self.grown, now) > SHORTEST_PAUSE.max(patience / 4)
             || between(self.start, now) > patience

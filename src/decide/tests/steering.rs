@@ -156,3 +156,17 @@ fn a_cordon_of_someone_else_outlasts_the_hold() {
     assert_eq!(hold::by_cordon(&node), None);
     assert_eq!(hold::lifted(state, &node).unwrap()["spec"], json!({"taints": []}));
 }
+
+#[test]
+fn a_wave_waits_for_the_nodes_of_its_own_purchase_and_not_for_those_of_a_later_one() {
+    let Decider { state, .. } = cluster();
+    for (name, created) in [("earlier", 0), ("ready", 100), ("fellow", 101), ("later", 115)] {
+        let mut claim = claim(name, "small", json!({}));
+        claim["metadata"]["creationTimestamp"] = json!(at(created));
+        put(&state.claims, claim);
+    }
+    put(&state.nodes, node("ready", "small", "2"));
+    // The claims of a large purchase take a while to create.
+    let starting = |pods| crate::decide::steering::wave::Progress::of(state, &["ready".into()], pods, false).starting;
+    assert_eq!([10, 5000].map(starting), [3, 4]);
+}
