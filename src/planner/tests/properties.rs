@@ -58,17 +58,6 @@ fn after(snapshot: &Snapshot, plan: &Plan) -> Snapshot {
     Snapshot { pending: left.collect(), ..after }
 }
 
-/// The scheduler would count a node in a further zone against the first plan's spreads, if it came before their pods ran.
-fn must_come_later(first: &Plan, after: &Snapshot, second: &Plan) -> bool {
-    let has_spread = first
-        .placements
-        .iter()
-        .flat_map(|each| &each.pod.rules.spread)
-        .any(|spread| *spread.term.topology_key == *ZONE);
-    let is_further = |zone: &str| after.nodes.iter().all(|node| node.labels.get(ZONE) != Some(zone));
-    has_spread && second.launches.iter().any(|launch| is_further(launch.offering.zone()))
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -76,11 +65,10 @@ proptest! {
     fn limits_are_kept_and_a_second_plan_can_add_nothing(limits in limits(), shapes in shapes(), rooms in prop::collection::vec(0..5_u32, 0..4)) {
         let nodes: Vec<_> = ZONES.iter().zip(rooms).map(|(zone, cpus)| node(zone, zone, cpus.into(), &[])).collect();
         let snapshot = snapshot(&pools(limits), &nodes, &apps(shapes));
-        let first = planner::plan(&snapshot);
-        let after = after(&snapshot, &first);
+        let after = after(&snapshot, &planner::plan(&snapshot));
         prop_assert!(after.pools.iter().flat_map(|pool| pool.headroom.iter()).all(|(_, left)| left.milli() >= 0));
         let second = planner::plan(&after);
-        prop_assert!(second.placements.is_empty() || must_come_later(&first, &after, &second), "{:?}", second.placements.iter().map(|each| (&each.pod.key, &each.target)).collect::<Vec<_>>());
+        prop_assert!(second.placements.is_empty(), "{:?}", second.placements.iter().map(|each| (&each.pod.key, &each.target)).collect::<Vec<_>>());
     }
 
     #[test]
