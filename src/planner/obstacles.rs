@@ -259,15 +259,18 @@ fn cause(draft: &mut Draft<'_>, member: Member, index: usize) -> Option<Cause> {
     }
     let classes = draft.equivalent_classes(index, [member.0].into_iter());
     let unmet = market.unmet_min_values(&classes, &need).cloned().map(Cause::MinValues);
-    let outranked = draft.closed.contains(index).then_some(Cause::Outranked);
-    unmet.or(outranked).or_else(|| adds_spread_domain(draft, class).then_some(Cause::BlocksSpread))
+    unmet.or_else(|| match highest_blocked_spread(draft, class) {
+        Some(priority) if priority <= draft.batch.groups[member.0].priority => Some(Cause::BlocksSpread),
+        blocked => (blocked.is_some() || draft.closed.contains(index)).then_some(Cause::Outranked),
+    })
 }
 
-/// Whether a node of the class would be the first in a domain that the spread of a placed pod counts.
-fn adds_spread_domain(draft: &Draft<'_>, class: &OfferingClass<'_>) -> bool {
-    draft.batch.groups.iter().any(|group| {
+/// The highest priority among the placed pods whose spread would count a node of the class as a further domain.
+fn highest_blocked_spread(draft: &Draft<'_>, class: &OfferingClass<'_>) -> Option<i32> {
+    let blocked = draft.batch.groups.iter().filter(|group| {
         let mut spreads = group.profile.spread.iter();
         spreads.any(|rule| draft.cluster.topology().would_add_domain(rule.counter, &class.host.location))
             && group.members.iter().any(|pod| draft.is_placed(*pod))
-    })
+    });
+    blocked.map(|group| group.priority).max()
 }

@@ -65,13 +65,15 @@ pub fn extend(draft: &mut Draft<'_>) {
         placement::extend(&mut trial);
         let added = trial.placements.iter().filter(|((_, pod), _)| !start.is_placed(*pod));
         let lowest = added.map(|((group, _), _)| groups[*group].priority).min().unwrap_or(i32::MIN);
+        let is_worse = trial.shortfall() > draft.shortfall();
         let displaced = start.placements.iter().filter(|((_, pod), _)| !trial.is_placed(*pod));
-        let displaced = displaced.map(|((group, _), _)| &groups[*group]).filter(|group| group.priority > lowest);
+        let displaced =
+            displaced.map(|((group, _), _)| &groups[*group]).filter(|group| is_worse || group.priority > lowest);
         let spreads = displaced.flat_map(|group| &group.profile.spread).map(|rule| rule.counter).unique().collect_vec();
         let harmful = start.market.classes_where(|class| {
             spreads.iter().any(|spread| start.cluster.topology().would_add_domain(*spread, &class.host.location))
         });
-        if trial.shortfall() <= draft.shortfall() {
+        if !is_worse {
             *draft = trial;
         }
         if harmful.is_subset(&start.closed) {
