@@ -17,7 +17,7 @@ use crate::provider::Catalog;
 use crate::provider::registry::ProviderOptions;
 
 const DEFAULT_THRESHOLD: f64 = 0.1;
-const DEFAULT_WAIT_FOR_ROOM: Duration = Duration::from_secs(25);
+const DEFAULT_WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 #[command(next_help_heading = "Planning")]
@@ -59,7 +59,7 @@ pub struct Tuning {
     #[arg(long, env, num_args = 0..=1, default_missing_value = "true", action = ArgAction::Set)]
     #[serde(skip_serializing_if = "is_not_set")]
     disable_deletion_cost: Option<bool>,
-    /// How long a job's pod may wait for the room of jobs that end, before a node is bought for it [default: 25s]
+    /// How long a job's pod may wait for the room of jobs that end, before a node is bought for it [default: 30s]
     #[arg(long, env, value_parser = duration, value_name = "DURATION")]
     #[serde(skip_serializing_if = "Option::is_none")]
     max_wait_for_room: Option<DurationText>,
