@@ -134,7 +134,10 @@ END
   containerd --config /run/containerd.toml &
   import_image
   find "$folder" -maxdepth 1 -name '*.image.tar' -exec ctr --namespace k8s.io images import --snapshotter native {} \;
-  "$KUBELET" --config /run/kubelet.yaml --kubeconfig "$folder/admin.kubeconfig" --node-ip 10.250.0.2 &
+  # The kubelet can crash as it starts. On a real machine, systemd starts it again.
+  until "$KUBELET" --config /run/kubelet.yaml --kubeconfig "$folder/admin.kubeconfig" --node-ip 10.250.0.2; do
+    sleep 1
+  done &
   wait -n
 }
 
