@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 
 use crate::api::custom::NodeClaim;
 use crate::model::{Backoff, Cooldowns, Name, NodeStage, ObjectKey, Pod, Snapshot, after, between};
@@ -98,7 +99,7 @@ impl PodAssignments {
     }
 
     /// Tells the snapshot what earlier plans chose. `claims` has the index of each claim's node.
-    pub fn recall(&self, snapshot: &mut Snapshot, claims: &HashMap<Name, usize>, now: Timestamp) {
+    pub fn recall(&self, snapshot: &mut Snapshot, claims: &FxHashMap<Name, usize>, now: Timestamp) {
         for gang in snapshot.pending.iter_mut().flat_map(|pending| &mut pending.gang) {
             if let Some((left, ())) = self.paused_gangs.0.waiting(&gang.name, now) {
                 Arc::make_mut(gang).paused_until = Some(after(now, left));
@@ -111,7 +112,7 @@ impl PodAssignments {
     }
 
     /// Tells the snapshot which room is reserved and for which pods nothing may be bought now, and forgets the pods that it lacks.
-    pub fn advise(&mut self, snapshot: &mut Snapshot, claims: &HashMap<Name, usize>, now: Timestamp) {
+    pub fn advise(&mut self, snapshot: &mut Snapshot, claims: &FxHashMap<Name, usize>, now: Timestamp) {
         let pending: HashSet<&ObjectKey> = snapshot.pending.iter().map(|pending| &pending.pod.key).collect();
         self.entries.retain(|pod, _| pending.contains(pod));
         for (claim, pod) in &self.reserved {

@@ -17,6 +17,9 @@ const GAP: f64 = 1.0;
 impl Decider<'_> {
     /// Adds the gap's price to what each new node costs. It counts in full if a pool's pods change within an hour.
     pub(super) fn price_stranded_room(self, churn: &Mutex<Churn>, view: &mut ClusterView) {
+        if !view.snapshot.pending.iter().any(|pending| pending.may_buy) {
+            return;
+        }
         for pool in &mut view.snapshot.pools {
             let trend = churn.lock().trend(&pool.name, self.now);
             if trend.is_steady() {

@@ -1,10 +1,12 @@
 //! The labels of a pod, a node or a namespace.
 
+use std::sync::Arc;
+
 use super::{Name, keys};
 
-/// A small map, sorted by key.
+/// A small map, sorted by key. Copies share it until one changes, since each snapshot copies those of every node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Labels(Vec<(Name, Name)>);
+pub struct Labels(Arc<Vec<(Name, Name)>>);
 
 impl Labels {
     pub fn value(&self, key: &str) -> Option<&Name> {
@@ -26,10 +28,10 @@ impl Labels {
     }
 
     pub fn insert(&mut self, key: impl Into<Name>, value: impl Into<Name>) {
-        let (key, value) = (key.into(), value.into());
-        match self.0.binary_search_by(|(known, _)| known.cmp(&key)) {
-            Ok(at) => self.0[at].1 = value,
-            Err(at) => self.0.insert(at, (key, value)),
+        let (key, value, pairs) = (key.into(), value.into(), Arc::make_mut(&mut self.0));
+        match pairs.binary_search_by(|(known, _)| known.cmp(&key)) {
+            Ok(at) => pairs[at].1 = value,
+            Err(at) => pairs.insert(at, (key, value)),
         }
     }
 
@@ -68,7 +70,7 @@ impl Labels {
 
     /// The labels whose keys pass `keep`.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
-        Self(self.0.iter().filter(|(key, _)| keep(key)).cloned().collect())
+        Self(Arc::new(self.0.iter().filter(|(key, _)| keep(key)).cloned().collect()))
     }
 }
 

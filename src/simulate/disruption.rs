@@ -11,7 +11,7 @@ use super::machines::{self, Machines};
 use super::scheduler::Scheduler;
 use super::workloads::Workloads;
 use super::world::World;
-use crate::api::builtin::{DeletionCost, NodeRecord, Owner, PodRecord};
+use crate::api::builtin::{DeletionCost, Owner, PodRecord};
 use crate::decide::disruption::commit::Delay;
 use crate::decide::disruption::moves::{Blame, Move, Moves, Phase, PodMove};
 use crate::decide::disruption::progress::DrainProgress;
@@ -156,7 +156,7 @@ impl Disruption {
         for (name, marks) in world.decider.marks_to_change(&self.moves, &mut self.shedding) {
             let Some(node) = world.state.nodes.named(&name) else { continue };
             let Some(taints) = world.decider.marked(&node, marks) else { continue };
-            world.put_node(NodeRecord { taints, ..Arc::unwrap_or_clone(node) });
+            world.set_taints(node, taints);
             world.tally.marks += 1;
         }
     }

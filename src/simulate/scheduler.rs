@@ -13,13 +13,13 @@ use rustc_hash::FxHashMap;
 use super::scores::{self, Traits};
 use super::workloads::Workloads;
 use super::world::World;
-use crate::api::builtin::PodRecord;
+use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::decide::snapshot::{ClaimResolver, Demand};
 use crate::fit::{Applicant, Cluster, HostId, Profile, Rulebook, Volumes};
 use crate::model::{Effect, Name, NodeStage, PendingPod, Preference, PreferencePolicy, Snapshot, Taint, keys};
 use crate::state::Field;
 
-/// The scheduler's cache, which is made anew only when a node has changed.
+/// The scheduler's cache, which is made anew only when more of a node has changed than its taints.
 #[derive(Default)]
 struct Cache {
     snapshot: Snapshot,
@@ -46,16 +46,19 @@ struct Replicas {
     in_zone: Vec<usize>,
 }
 
+fn soft_taints(node: &NodeRecord) -> Vec<Taint> {
+    node.taints.iter().map(|taint| taint.to_model()).filter(|taint| taint.effect == Effect::PreferNoSchedule).collect()
+}
+
 impl Cache {
     fn of(world: &World<'_>) -> Self {
         let view = world.decider.view_with(&Mutex::default(), Demand::Refused);
         let mut snapshot = Snapshot { pools: Vec::new(), ..view.snapshot };
         snapshot.nodes.retain(|node| node.stage == NodeStage::Running);
-        let soft_taints = snapshot.nodes.iter().map(|node| {
-            let record = world.state.nodes.named(&node.name);
-            let taints = record.iter().flat_map(|record| &record.taints).map(|taint| taint.to_model());
-            taints.filter(|taint| taint.effect == Effect::PreferNoSchedule).collect()
-        });
+        let soft_taints = snapshot
+            .nodes
+            .iter()
+            .map(|node| world.state.nodes.named(&node.name).map(|record| soft_taints(&record)).unwrap_or_default());
         let zones = snapshot.nodes.iter().map(|node| node.labels.get(keys::ZONE));
         let names = zones.clone().sorted().dedup().collect_vec();
         Self {
@@ -68,7 +71,7 @@ impl Cache {
     }
 
     fn update(&mut self, world: &mut World<'_>) {
-        let departed = std::mem::take(&mut world.departed);
+        let (departed, retainted) = (std::mem::take(&mut world.departed), std::mem::take(&mut world.retainted));
         // Only a new view knows which devices are free again.
         if self.node_version != world.node_version || departed.iter().any(|pod| pod.links.is_some()) {
             return *self = Self::of(world);
@@ -76,6 +79,10 @@ impl Cache {
         for pod in departed {
             let node = pod.node_name.as_ref().and_then(|name| self.index.get(name));
             node.into_iter().for_each(|at| self.snapshot.nodes[*at].pods.retain(|other| other.key != pod.pod.key));
+        }
+        for name in retainted {
+            let Some((&at, record)) = self.index.get(&name).zip(world.state.nodes.named(&name)) else { continue };
+            (self.snapshot.nodes[at].taints, self.soft_taints[at]) = (record.model_taints(), soft_taints(&record));
         }
     }
 

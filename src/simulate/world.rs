@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::outcome::Tally;
 use crate::api::builtin::{NodeRecord, PodRecord};
+use crate::api::custom::Taint;
 use crate::decide::disruption::quiet::PodEvents;
 use crate::decide::made_up;
 use crate::decide::{Decider, PodAssignments};
@@ -25,7 +26,10 @@ pub struct World<'a> {
     pub version: u64,
     /// It rises with every change that could give a refused pod a node.
     pub room_version: u64,
+    /// It rises with every change of a node, but for those in `retainted`.
     pub node_version: u64,
+    /// The nodes whose taints alone have changed since the scheduler last looked.
+    pub retainted: BTreeSet<Name>,
     /// The API paths of the owners whose pods have changed since their controllers last looked.
     pub stirred: BTreeSet<Name>,
     /// The pods that have left a node since the scheduler last looked.
@@ -46,6 +50,7 @@ impl<'a> World<'a> {
             version: 1,
             room_version: 1,
             node_version: 1,
+            retainted: BTreeSet::new(),
             stirred: BTreeSet::new(),
             departed: Vec::new(),
             is_plan_wanted: true,
@@ -100,6 +105,13 @@ impl<'a> World<'a> {
     pub fn put_node(&mut self, node: NodeRecord) {
         self.state.nodes.insert(node.key(), node);
         self.note_nodes();
+    }
+
+    pub fn set_taints(&mut self, node: Arc<NodeRecord>, taints: Vec<Taint>) {
+        self.retainted.insert(node.name.clone());
+        self.state.nodes.insert(node.key(), NodeRecord { taints, ..Arc::unwrap_or_clone(node) });
+        self.version += 1;
+        self.room_version += 1;
     }
 
     pub fn remove_node(&mut self, name: &Name) {

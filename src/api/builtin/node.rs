@@ -68,6 +68,11 @@ impl NodeRecord {
         names::SHED_TAINTS.iter().filter(|key| self.has_taint(key)).count()
     }
 
+    /// Without Joiner's hints, which no plan heeds.
+    pub fn model_taints(&self) -> Vec<crate::model::Taint> {
+        self.taints.iter().filter(|taint| !taint.is_hint()).map(Taint::to_model).collect()
+    }
+
     pub fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| *taint.key == *key)
     }

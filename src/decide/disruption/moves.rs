@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 
 use super::workloads::Workloads;
 use crate::api::custom::NodeClaim;
@@ -167,7 +168,7 @@ impl Moves {
 }
 
 /// The index of each node of a view, by its name and by its claim's.
-pub struct NodeIndex(HashMap<Destination, usize>);
+pub struct NodeIndex(FxHashMap<Destination, usize>);
 
 impl NodeIndex {
     pub fn of(view: &ClusterView) -> Self {

@@ -3,9 +3,8 @@
 //! Each Deployment gives up about the same share of its replicas. So the first nodes run empty only if together they
 //! have no more than that share of any one.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::model::Name;
 
@@ -37,7 +36,7 @@ pub struct Standing {
 #[derive(Default)]
 struct Ahead<'a> {
     share: f64,
-    replicas: HashMap<&'a Name, usize>,
+    replicas: FxHashMap<&'a Name, usize>,
 }
 
 impl Ahead<'_> {

@@ -1,6 +1,6 @@
 //! Adds what nodes and offerings put on the invoice, and how much of each capped pool is in each spot pool.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use itertools::Itertools;
 
@@ -8,7 +8,7 @@ use crate::capacity::Capacity;
 use crate::model::{Ledger, Name, NodeStage, Snapshot, keys};
 
 /// `claims` has the index of each claim's node.
-pub fn add(capacity: Capacity<'_>, snapshot: &mut Snapshot, claims: &HashMap<Name, usize>) {
+pub fn add(capacity: Capacity<'_>, snapshot: &mut Snapshot, claims: &FxHashMap<Name, usize>) {
     let Snapshot { pools, nodes, ledger, .. } = snapshot;
     for pool in pools.iter_mut() {
         let Some(cap) = &mut pool.spot_pool_cap else { continue };

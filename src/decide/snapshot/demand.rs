@@ -1,7 +1,9 @@
 //! Which pods take room on a node, and which need one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::requests::{self, RequestStage};
 use super::resource_claims::ClaimResolver;
@@ -63,14 +65,17 @@ pub fn sort_pods(
     nodes: &mut [Node],
     demand: Demand,
 ) -> Sorted {
-    let index: HashMap<Name, usize> = nodes.iter().enumerate().map(|(at, node)| (node.name.clone(), at)).collect();
+    let index: FxHashMap<Name, usize> = nodes.iter().enumerate().map(|(at, node)| (node.name.clone(), at)).collect();
     let mut has_victims = vec![false; nodes.len()];
     let mut sorted = Sorted { residents: vec![Vec::new(); nodes.len()], ..Sorted::default() };
-    let (bound, unbound): (Vec<_>, Vec<_>) =
-        pods.into_iter().filter(|pod| !pod.is_finished()).partition(|pod| pod.node_name.is_some());
+    let mut unbound = Vec::new();
 
-    for pod in bound {
-        let Some(&at) = pod.node_name.as_ref().and_then(|name| index.get(name)) else { continue };
+    for pod in pods.into_iter().filter(|pod| !pod.is_finished()) {
+        let Some(name) = &pod.node_name else {
+            unbound.push(pod);
+            continue;
+        };
+        let Some(&at) = index.get(name) else { continue };
         has_victims[at] |= pod.is_preempted;
         if nodes[at].stage == NodeStage::Leaving && will_move(decider, &pod) {
             sorted.pending.push(pod);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::devices;
 use crate::api::builtin::{NodeRecord, split_attach_limits};
@@ -21,14 +22,14 @@ const INITIALIZATION_PATIENCE: Duration = Duration::from_mins(15);
 pub struct Fleet {
     /// The nodes, still without their pods.
     pub nodes: Vec<Node>,
-    pub claims: HashMap<Name, usize>,
+    pub claims: FxHashMap<Name, usize>,
     pub shared_devices: Vec<Arc<DevicePool>>,
 }
 
 pub fn fleet(decider @ Decider { state, inventory, now, .. }: Decider<'_>, storage: &Storage) -> Fleet {
     let records = state.nodes.all();
     let claims = state.claims.all();
-    let by_id: HashMap<&Name, &NodeClaim> =
+    let by_id: FxHashMap<&Name, &NodeClaim> =
         claims.iter().filter_map(|claim| Some((claim.provider_id()?, &**claim))).collect();
     let claim_of = |record: &NodeRecord| by_id.get(record.provider_id.as_ref()?).copied();
     let mut fleet = Fleet { nodes: records.iter().map(|r| as_it_is(state, storage, r)).collect(), ..Fleet::default() };
@@ -38,13 +39,13 @@ pub fn fleet(decider @ Decider { state, inventory, now, .. }: Decider<'_>, stora
     }
 
     let mut catalogs = HashMap::new();
-    let with_class = records.iter().zip(&fleet.nodes).filter(|(record, _)| record.is_initialized());
+    let with_class = records.iter().zip(&fleet.nodes).filter(|(record, _)| !state.is_fork && record.is_initialized());
     let mut witnesses = with_class
         .filter_map(|(record, node)| {
             claim_of(record).map(|claim| (&claim.spec.node_class_ref, (claim, &**record, node)))
         })
         .into_group_map();
-    for name in claims.iter().map(|claim| &claim.spec.node_class_ref).unique() {
+    for name in claims.iter().map(|claim| &claim.spec.node_class_ref).dedup().unique() {
         let Some(class) = inventory.class(state, name) else { continue };
         if !state.is_fork {
             // A node from before an edit of its class does not show what the class makes now.
@@ -104,7 +105,7 @@ fn as_it_is(state: &State, storage: &Storage, record: &NodeRecord) -> Node {
         name: record.name.clone(),
         stage: NodeStage::Running,
         labels: record.labels.clone(),
-        taints: record.taints.iter().filter(|taint| !taint.is_hint()).map(Taint::to_model).collect(),
+        taints: record.model_taints(),
         cordoned: record.cordoned,
         features: record.features.clone(),
         allocatable: record.allocatable.clone(),

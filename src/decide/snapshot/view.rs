@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::buffers::{self, Buffer};
 use super::demand::{self, Demand, Excuse};
@@ -23,7 +24,7 @@ pub struct ClusterView {
     /// The record behind each of the snapshot's pending pods that is real.
     pub pods: HashMap<ObjectKey, Arc<PodRecord>>,
     /// For each claim that is capacity, the index of its node in the snapshot.
-    pub claims: HashMap<Name, usize>,
+    pub claims: FxHashMap<Name, usize>,
     /// For each of the snapshot's nodes, the records of the pods that are bound to it.
     pub residents: Vec<Vec<Arc<PodRecord>>>,
     /// Pods that wait for a node and are not planned for.

@@ -81,6 +81,8 @@ impl Location {
 #[derive(Debug)]
 pub struct Rulebook<'a> {
     namespaces: &'a BTreeMap<Name, Labels>,
+    /// Those of a namespace that is not known.
+    no_labels: Labels,
     keys: IndexSet<Name, FxBuildHasher>,
     scopes: IndexSet<Scope<'a>, FxBuildHasher>,
     counters: IndexSet<Counter<'a>, FxBuildHasher>,
@@ -98,6 +100,7 @@ impl<'a> Rulebook<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let mut book = Self {
             namespaces: &snapshot.namespaces,
+            no_labels: Labels::default(),
             keys: [keys::HOSTNAME.into()].into_iter().collect(),
             scopes: IndexSet::default(),
             counters: IndexSet::default(),
@@ -200,9 +203,8 @@ impl<'a> Rulebook<'a> {
     }
 
     pub(super) fn selects(&self, selector: &PodSelector, pod: &Pod) -> bool {
-        let unknown = Labels::default();
         let namespace = &pod.key.namespace;
-        selector.matches(namespace, self.namespaces.get(namespace).unwrap_or(&unknown), &pod.labels)
+        selector.matches(namespace, self.namespaces.get(namespace).unwrap_or(&self.no_labels), &pod.labels)
     }
 
     fn candidates(&self, pod: &Pod) -> impl Iterator<Item = CounterId> {
