@@ -6,6 +6,7 @@ use crate::harness::*;
 
 const HOLD: &str = "joiner.sh/hold";
 const NOMINATIONS: &str = "joiner_nominations_total{event=\"made\"}";
+const TOLERATIONS: &str = "joiner_nominations_total{event=\"tolerated\"}";
 const OPENED: &str = "opened nodes";
 
 /// Twelve small nodes hold these exactly, and only with one pod of each app on each.
@@ -76,7 +77,7 @@ fn large_spreads_land_as_planned() {
     cluster.until_running("agent", 6);
     wait_until("the holds to be lifted", || !cluster.list("Node").iter().any(|node| has_taint(node, HOLD)));
     assert_eq!(cluster.fleet(), ["medium"; 6]);
-    assert!(joiner.metric("joiner_nominations_total{event=\"tolerated\"}") >= 24.0);
+    assert!(joiner.metric(TOLERATIONS) >= 24.0);
 }
 
 #[test]
@@ -124,6 +125,29 @@ fn a_refused_nomination_does_not_keep_a_node_shut() {
     let _joiner = cluster.joiner(&[]);
     cluster.until_event("web", "FailedNomination", "forbidden");
     cluster.until(&web, "bound", |pod| pod["spec"]["nodeName"].is_string());
+}
+
+#[test]
+fn while_a_rival_waits_pods_that_have_no_nomination_are_let_onto_their_nodes() {
+    let mut cluster = Cluster::own();
+    tight_batch(&cluster, |_| json!({}));
+    cluster.create(&pod("rival", "64"));
+    cluster.until_refused(37);
+    cluster.scheduler = None;
+    // When a scheduler clears a nomination cannot be chosen, so here none is ever made.
+    cluster.allow_status_writes("", "pods", false);
+    let joiner = cluster.joiner(&[]);
+    wait_until("the tolerations", || joiner.find_metric(TOLERATIONS) == Some(36.0));
+    wait_until("the nodes to open", || cluster.list("Node").iter().all(|node| node["spec"]["taints"].is_null()));
+    let (nodes, pods) = (cluster.list("Node"), cluster.list("Pod"));
+    assert_eq!(nodes.len(), 12);
+    for node in &nodes {
+        let is_let_in =
+            |pod: &&Value| items(&pod["spec"]["tolerations"]).iter().any(|own| own["value"] == node["metadata"]["uid"]);
+        let mut apps: Vec<_> = pods.iter().filter(is_let_in).map(|pod| label(pod, "app")).collect();
+        apps.sort_unstable();
+        assert_eq!(apps, ["big", "mid", "tiny"]);
+    }
 }
 
 #[test]

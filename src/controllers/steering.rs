@@ -17,6 +17,7 @@ use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::api::names;
 use crate::decide::steering::countdown::Countdown;
 use crate::decide::steering::daemons::AwaitedDaemons;
+use crate::decide::steering::rivals::{self, Scheduler};
 use crate::decide::steering::wave::{Progress, Wave};
 use crate::decide::steering::{hold, nomination, toleration};
 use crate::decide::{Decider, PodAssignments};
@@ -31,6 +32,8 @@ const CATCH_UP_MARGIN: f64 = 1.5;
 const CONCURRENT_WRITES: usize = 64;
 /// The scheduler tries a pod as soon as it has its toleration, and one that overtakes others must be tried again.
 const CONCURRENT_TOLERATIONS: usize = 8;
+/// While some displaced nominees land, the scheduler may clear the nominations of others.
+const RESCUE_ROUNDS: usize = 3;
 
 type Choice = fn(Decider<'static>, &Mutex<PodAssignments>, &[Name]) -> Vec<(ObjectKey, Name)>;
 
@@ -42,6 +45,8 @@ pub struct SteeringController {
     /// It has a request budget of its own, because nodes must open quickly once their pods are nominated.
     pub writer: &'static Writer,
     pub is_enabled: bool,
+    /// When the scheduler was last seen to try a waiting pod, or given cause to.
+    pub stirred: Mutex<Timestamp>,
 }
 
 impl SteeringController {
@@ -63,6 +68,9 @@ impl SteeringController {
 
     fn on_pod(&self, change: &Change<PodRecord>, queue: &Queue) {
         self.nominator.count_outcome(change);
+        if rivals::stirs_scheduler(change.old.as_deref(), change.new.as_deref()) {
+            *self.stirred.lock() = Timestamp::now();
+        }
         // This also repeats a nomination that lost the race with a write of the scheduler's.
         let is_unnominated =
             change.new.as_ref().is_some_and(|pod| pod.is_unschedulable() && pod.nominated_node.is_none());
@@ -138,25 +146,29 @@ impl SteeringController {
     /// Returns whether a pod has landed, which makes another round worth while.
     async fn let_in(&'static self, wave: &[Name]) -> bool {
         let pods = self.choose(wave, Decider::tolerations).await;
-        if pods.is_empty() {
-            return false;
-        }
+        !pods.is_empty() && self.land(&pods, Countdown::of_replicas).await
+    }
+
+    /// Gives pods their tolerations, and returns whether one has landed before the countdown is over.
+    async fn land(&self, pods: &[(ObjectKey, Name)], countdown: fn(usize, Timestamp) -> Countdown) -> bool {
         let nodes: IndexSet<Name> = pods.iter().map(|(_, node)| node.clone()).collect();
-        self.change_holds(nodes.into_iter().collect(), hold::made_unique).await;
+        self.change_holds(nodes.iter().cloned().collect(), hold::made_unique).await;
         futures::stream::iter(0..pods.len())
             .for_each_concurrent(CONCURRENT_TOLERATIONS, |at| self.nominator.let_in(&pods[at].0, &pods[at].1))
             .await;
-        let mut countdown = Countdown::of_replicas(toleration::awaited(self.state, &pods), Timestamp::now());
-        while !countdown.is_over(toleration::awaited(self.state, &pods), Timestamp::now()) {
+        let mut countdown = countdown(toleration::awaited(self.state, pods), Timestamp::now());
+        while !countdown.is_over(toleration::awaited(self.state, pods), Timestamp::now()) {
             tokio::time::sleep(POLL).await;
         }
         let landed = pods.iter().filter_map(|(pod, _)| self.state.pods.get(pod)?.node_name.clone()).count();
-        tracing::info!(nodes = wave.len(), pods = pods.len(), landed, "let pods onto held nodes");
+        tracing::info!(nodes = nodes.len(), pods = pods.len(), landed, "let pods onto held nodes");
         landed > 0
     }
 
     async fn open(&'static self, wave: Vec<Name>) {
         let start = Instant::now();
+        let has_rivals = rivals::exist(self.state, &self.planning.assignments, &wave);
+        let scheduler = if has_rivals { Some(self.await_lull().await) } else { None };
         let nominations = self.choose(&wave, Decider::nominations).await;
         let nominate = async |(pod, node): &(ObjectKey, Name)| self.nominate(pod, node).await;
         futures::stream::iter(0..nominations.len())
@@ -164,6 +176,9 @@ impl SteeringController {
             .await;
 
         self.let_watches_catch_up(&nominations).await;
+        if let Some(scheduler) = scheduler {
+            self.rescue(&nominations, scheduler).await;
+        }
         // The first node to open wakes every pod, so nodes open in the order in which their pods will be tried.
         let nodes: IndexSet<Name> = nominations.iter().map(|(_, node)| node.clone()).chain(wave).collect();
 
@@ -175,6 +190,29 @@ impl SteeringController {
             seconds = start.elapsed().as_secs_f64(),
             "opened nodes"
         );
+    }
+
+    async fn await_lull(&self) -> Scheduler {
+        let start = Timestamp::now();
+        loop {
+            tokio::time::sleep(POLL).await;
+            if let Some(scheduler) = rivals::await_lull(start..Timestamp::now(), *self.stirred.lock()) {
+                return scheduler;
+            }
+        }
+    }
+
+    /// Lets in the pods whose nominations do not hold, before a rival can take their room.
+    async fn rescue(&self, nominations: &[(ObjectKey, Name)], scheduler: Scheduler) {
+        if scheduler == Scheduler::Busy {
+            tokio::time::sleep(rivals::LULL).await;
+        }
+        for _ in 0..RESCUE_ROUNDS {
+            let pods = rivals::displaced(self.state, &self.planning.assignments, nominations);
+            if pods.is_empty() || !self.land(&pods, Countdown::of_displaced).await {
+                return;
+            }
+        }
     }
 
     /// After a burst of writes, the watch on pods trails the one on nodes. A scheduler that sees a node open before it has

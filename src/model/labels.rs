@@ -29,6 +29,10 @@ impl Labels {
 
     pub fn insert(&mut self, key: impl Into<Name>, value: impl Into<Name>) {
         let (key, value, pairs) = (key.into(), value.into(), Arc::make_mut(&mut self.0));
+        // Keys mostly come in their order.
+        if pairs.last().is_none_or(|(last, _)| *last < key) {
+            return pairs.push((key, value));
+        }
         match pairs.binary_search_by(|(known, _)| known.cmp(&key)) {
             Ok(at) => pairs[at].1 = value,
             Err(at) => pairs.insert(at, (key, value)),
@@ -76,7 +80,8 @@ impl Labels {
 
 impl<K: Into<Name>, V: Into<Name>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut labels = Self::default();
+        let pairs = pairs.into_iter();
+        let mut labels = Self(Arc::new(Vec::with_capacity(pairs.size_hint().0)));
         for (key, value) in pairs {
             labels.insert(key, value);
         }

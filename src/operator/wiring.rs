@@ -152,8 +152,9 @@ impl Parts {
             claim_queue: queue,
         });
         let nominator = leak(Nominator { state, writer: fast, events, metrics, made: Mutex::default() });
+        let (is_enabled, stirred) = (is_steering, Mutex::default());
         let steering =
-            leak(SteeringController { decider, state, planning, nominator, writer: fast, is_enabled: is_steering });
+            leak(SteeringController { decider, state, planning, nominator, writer: fast, is_enabled, stirred });
         let size_writes = Mutex::default();
         metrics.observe(state);
         tasks.extend(node_claims.start(instruments).into_iter().chain(steering.start(instruments)));

@@ -29,6 +29,11 @@ impl Countdown {
         Self { left: count, deadline: after(now, FIRST_REPLICA_PATIENCE), patience: NEXT_REPLICA_PATIENCE }
     }
 
+    /// These pods can wait for their node to open, so the others do not wait long for them.
+    pub fn of_displaced(count: usize, now: Timestamp) -> Self {
+        Self { left: count, deadline: after(now, NEXT_REPLICA_PATIENCE), patience: NEXT_REPLICA_PATIENCE }
+    }
+
     pub fn is_over(&mut self, left: usize, now: Timestamp) -> bool {
         if left < self.left {
             (self.left, self.deadline) = (left, after(now, self.patience));
@@ -51,5 +56,6 @@ mod tests {
         let courses: [fn(usize) -> usize; 4] = [|_| 0, |_| 20, |second| 20 - second, |second| 20 - second.min(4)];
         assert_eq!(courses.map(|left| ends_at(Countdown::of_daemons, left)), [0, 5, 20, 9]);
         assert_eq!(courses.map(|left| ends_at(Countdown::of_replicas, left)), [0, 11, 20, 6]);
+        assert_eq!(courses.map(|left| ends_at(Countdown::of_displaced, left)), [0, 2, 20, 6]);
     }
 }

@@ -6,5 +6,6 @@ pub mod hold;
 pub mod nomination;
 mod order;
 mod places;
+pub mod rivals;
 pub mod toleration;
 pub mod wave;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::*;
 use crate::decide::steering::daemons::AwaitedDaemons;
-use crate::decide::steering::{hold, toleration};
+use crate::decide::steering::{hold, rivals, toleration};
 use crate::model::{Name, ObjectKey};
 
 /// A ready node with 8 CPUs, in a zone of its own, that has been held for 10 seconds.
@@ -169,4 +169,58 @@ fn a_wave_waits_for_the_nodes_of_its_own_purchase_and_not_for_those_of_a_later_o
     // The claims of a large purchase take a while to create.
     let starting = |pods| crate::decide::steering::wave::Progress::of(state, &["ready".into()], pods, false).starting;
     assert_eq!([10, 5000].map(starting), [3, 4]);
+}
+
+#[test]
+fn a_rival_is_a_refused_pod_that_is_not_meant_for_the_wave() {
+    let decider @ Decider { state, .. } = cluster();
+    let nodes = held(state, &["a", "b"]);
+    add_replicas(state, "web", 2, "5", false);
+    let assignments = planned(decider);
+    assert!(!rivals::exist(state, &assignments, &nodes));
+    assert!(rivals::exist(state, &assignments, &nodes[..1]));
+    put(&state.pods, pod("unplanned", "5", ""));
+    assert!(rivals::exist(state, &assignments, &nodes));
+}
+
+#[test]
+fn only_a_nominee_that_has_lost_a_nomination_and_depends_on_no_other_is_displaced() {
+    let decider @ Decider { state, .. } = cluster();
+    held(state, &["a"]);
+    let cases = [("stands", false, 1), ("cleared", false, 1), ("repeated", false, 2), ("spread", true, 2)];
+    for (app, spreads, _) in cases {
+        let mut pod = replica(app, 0, "1", spreads);
+        pod["status"]["nominatedNodeName"] = json!(if app == "cleared" { "" } else { "a" });
+        put(&state.pods, pod);
+    }
+    let assignments = planned(decider);
+    let nominations = cases.map(|(app, _, times)| {
+        let pod = ObjectKey::new("default", format!("{app}-0"));
+        (0..times).for_each(|_| assignments.lock().note_nomination(&pod));
+        (pod, Name::from("a"))
+    });
+    assert_eq!(rivals::displaced(state, &assignments, &nominations), nominations[1..3]);
+}
+
+#[test]
+fn a_refusal_or_a_departure_stirs_the_scheduler_and_a_landing_does_not() {
+    let Decider { state, .. } = cluster();
+    let [waiting, bound] = ["", "a"].map(|node| {
+        put(&state.pods, pod("web", "1", node));
+        state.pods.all().remove(0)
+    });
+    let (waiting, bound) = (Some(&*waiting), Some(&*bound));
+    let changes = [(waiting, waiting), (bound, None), (waiting, bound), (bound, bound), (waiting, None)];
+    assert_eq!(changes.map(|(old, new)| rivals::stirs_scheduler(old, new)), [true, true, false, false, false]);
+}
+
+#[test]
+fn a_wave_waits_for_a_lull_but_not_for_long() {
+    let at = |millis: i64| Timestamp::from_millisecond(millis).unwrap();
+    let outcome = |stirred_until: i64| {
+        let verdict = |now: i64| rivals::await_lull(at(1000)..at(now), at(now.min(stirred_until)));
+        (1000..9000).step_by(100).find_map(|now| Some((now - 1000, verdict(now)?))).unwrap()
+    };
+    let (resting, busy) = (rivals::Scheduler::Resting, rivals::Scheduler::Busy);
+    assert_eq!([0, 1600, 9000].map(outcome), [(300, resting), (900, resting), (1500, busy)]);
 }
