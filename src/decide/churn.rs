@@ -159,18 +159,26 @@ impl Churn {
         trend
     }
 
-    /// The room that jobs are likely to leave within `time`. `None` unless they end steadily, and about as often as they start.
+    /// The changes in the recent slots before the slot `end`.
+    fn recent(&self, pool: &str, end: i64) -> impl Iterator<Item = &Changes> {
+        let start = end - RECENT.as_secs() as i64 / SLOT_SECONDS;
+        self.slots.get(pool).into_iter().flat_map(move |slots| slots.range(start..end)).map(|(_, changes)| changes)
+    }
+
+    /// Whether jobs ended about as often as they started, just before `time`. Later changes do not alter the answer.
+    pub fn were_jobs_level(&self, pool: &str, time: Timestamp) -> bool {
+        let (started, ended) = (self.recent(pool, slot(time)))
+            .fold((0, 0), |(started, ended), changes| (started + changes.jobs_started, ended + changes.jobs_ended));
+        ended > 0 && f64::from(ended) >= ENDS_PER_START * f64::from(started)
+    }
+
+    /// The room that jobs are likely to leave within `time`. `None` unless they end steadily.
     pub fn room_from_jobs(&self, pool: &str, time: Duration, now: Timestamp) -> Option<Resources> {
-        let recent = self.slots.get(pool)?.range(slot(now) + 1 - RECENT.as_secs() as i64 / SLOT_SECONDS..);
-        let (mut started, mut ended, mut freed) = (0, 0, Resources::default());
-        for (_, changes) in recent {
-            (started, ended) = (started + changes.jobs_started, ended + changes.jobs_ended);
-            freed.add(&changes.freed);
-        }
+        let mut freed = Resources::default();
+        self.recent(pool, slot(now) + 1).for_each(|changes| freed.add(&changes.freed));
         let share = time.div_duration_f64(RECENT);
         let part = |amount: Quantity| Quantity::from_milli((amount.milli() as f64 * share) as i64);
-        let is_level = ended > 0 && f64::from(ended) >= ENDS_PER_START * f64::from(started);
-        (is_level && !self.trend(pool, now).is_steady())
+        (!freed.is_empty() && !self.trend(pool, now).is_steady())
             .then(|| freed.iter().map(|(name, amount)| (name.clone(), part(amount))).collect())
     }
 

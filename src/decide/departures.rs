@@ -14,10 +14,11 @@ use super::snapshot::ClusterView;
 use super::startup;
 use crate::fit::rules::resources;
 use crate::fit::{Applicant, Cluster, HostId, Profile, Rulebook, Volumes};
-use crate::model::{NodeStage, ObjectKey, PreferencePolicy, Resources, after};
+use crate::model::{Name, NodeStage, ObjectKey, PreferencePolicy, Resources, after};
 
 /// The room that the jobs of one pool are likely to leave within `patience`.
 struct Prospect {
+    pool: Name,
     patience: Duration,
     room: Resources,
     /// What the pods request that are waiting for it.
@@ -48,7 +49,7 @@ impl Decider<'_> {
         if prospects.is_empty() {
             return;
         }
-        view.awaiting_room = self.awaiting_room(view, prospects);
+        view.awaiting_room = self.awaiting_room(churn, view, prospects);
         for pending in &mut view.snapshot.pending {
             pending.may_buy &= !view.awaiting_room.contains_key(&pending.pod.key);
         }
@@ -63,13 +64,24 @@ impl Decider<'_> {
             let nodes = claims.iter().filter_map(|claim| view.claims.get(claim.name()).copied());
             let nodes =
                 nodes.filter(|at| view.snapshot.nodes[*at].stage == NodeStage::Running).map(HostId).collect_vec();
-            (!nodes.is_empty()).then(|| Prospect { patience, room, promised: Resources::default(), nodes })
+            (!nodes.is_empty()).then(|| Prospect {
+                pool: pool.into(),
+                patience,
+                room,
+                promised: Resources::default(),
+                nodes,
+            })
         };
         self.state.pools.all().iter().filter_map(|pool| of_pool(pool.name())).collect()
     }
 
     /// The scheduler gives room to the pod of the highest priority, and then to the oldest.
-    fn awaiting_room(self, view: &ClusterView, mut prospects: Vec<Prospect>) -> HashMap<ObjectKey, Timestamp> {
+    fn awaiting_room(
+        self,
+        churn: &Mutex<Churn>,
+        view: &ClusterView,
+        mut prospects: Vec<Prospect>,
+    ) -> HashMap<ObjectKey, Timestamp> {
         let snapshot = &view.snapshot;
         let undecided =
             snapshot.pending.iter().filter(|each| each.may_buy && each.planned_for.is_none() && each.gang.is_none());
@@ -85,8 +97,11 @@ impl Decider<'_> {
             let applicant =
                 Applicant { profile: &profile, requests: &pod.requests, volumes: &volumes, potential_locations: &[] };
             let until = |prospect: &Prospect| after(record.created, prospect.patience);
-            let prospect =
-                prospects.iter_mut().find(|each| self.now < until(each) && each.covers(&cluster, applicant))?;
+            // A new node starts many jobs at once, which must not pass for a rising load and end the wait of the others.
+            let is_level = |prospect: &Prospect| churn.lock().were_jobs_level(&prospect.pool, record.created);
+            let prospect = prospects
+                .iter_mut()
+                .find(|each| self.now < until(each) && is_level(each) && each.covers(&cluster, applicant))?;
             prospect.promised.add(&pod.requests);
             Some((pod.key.clone(), until(prospect)))
         });

@@ -24,6 +24,8 @@ pub struct Provisioner {
     settled_at: Option<u64>,
     /// When the next pod has waited long enough for room.
     recheck: Option<Timestamp>,
+    /// Whether planned pods have landed since the last plan. The others are planned again once that is over.
+    has_landed: bool,
 }
 
 impl Provisioner {
@@ -32,13 +34,16 @@ impl Provisioner {
         let (now, has_news) = (world.now(), std::mem::take(&mut world.is_plan_wanted));
         let is_room_wanted = world.decider.is_room_wanted();
         if !world.state.pods.has(&Field::Waiting) && !is_room_wanted {
-            return self.batch_since = None;
+            return (self.batch_since, self.has_landed) = (None, false);
         }
         if has_news {
             self.batch_since.get_or_insert(now);
         }
+        let is_landing = world.assignments.lock().is_landing(now);
+        self.has_landed |= is_landing;
         let is_due = match self.batch_since {
             Some(since) => !has_news || now >= after(since, LONGEST_BATCH),
+            None if self.has_landed && !is_landing => true,
             None => now >= after(self.last, PERIOD) && self.settled_at != Some(world.room_version),
         };
         if !is_due && self.recheck.is_none_or(|time| now < time) {
@@ -61,6 +66,6 @@ impl Provisioner {
         let is_settled = !is_room_wanted && view.snapshot.pending.iter().all(|pending| pending.may_buy);
         let (settled_at, recheck) =
             (is_settled.then_some(world.room_version), view.awaiting_room.values().min().copied());
-        *self = Self { batch_since: None, last: now, settled_at, recheck };
+        *self = Self { batch_since: None, last: now, settled_at, recheck, has_landed: false };
     }
 }

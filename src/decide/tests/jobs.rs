@@ -75,6 +75,15 @@ fn no_job_waits_while_the_load_rises_or_none_ends() {
 }
 
 #[test]
+fn a_job_goes_on_waiting_when_a_new_node_starts_many_others() {
+    let decider @ Decider { state, .. } = full_cluster(60);
+    put(&state.pods, job("next", "1", ""));
+    let (churn, pod) = (history(state, 1), state.pods.get(&ObjectKey::new("default", "a")).unwrap());
+    (0..20).for_each(|_| churn.lock().note_pod(state, None, Some(&pod), at(1002)));
+    assert_eq!(outcome(decider.at(at(1004)), &churn), (0, 1));
+}
+
+#[test]
 fn a_replica_of_a_service_never_waits_and_nor_does_a_job_that_the_room_would_not_suit() {
     let mut replica = job("next", "1", "");
     replica["spec"]["restartPolicy"] = "Always".into();
