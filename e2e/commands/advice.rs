@@ -119,3 +119,21 @@ fn the_nodes_planned_for_other_replicas_are_no_obstacle() {
     let objects = [pool("p"), apart("a"), apart("b"), apart("web")];
     assert_eq!(advice(&catalog(), &objects), (String::new(), Vec::new()));
 }
+
+#[test]
+fn a_pods_toleration_for_a_hold_and_its_wait_for_room_are_told() {
+    let story = |taints: Value, web: Value, flags: &[&str]| {
+        let metadata = json!({"name": "full", "labels": {NODE_POOL: "p"}});
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": {"taints": taints}});
+        let input = stream([&class(), &pool("p"), &node, &web]);
+        let story =
+            run(&[("in", &input[..])], &[&["explain", "pod", "web", "-f", "in", "-o", "json"], flags].concat()).json();
+        assert_eq!(story["outcome"], "Bought");
+        json!([story["mayWaitForRoomSeconds"], story["holdToleration"]])
+    };
+    let (shed, job) = (json!([{"key": "joiner.sh/shed", "effect": "PreferNoSchedule"}]), pod("web", "1"));
+    assert_eq!(story(shed.clone(), job.clone(), &[]), json!([30, null]));
+    assert_eq!(story(shed, job.clone(), &["--max-wait-for-room", "0s"]), json!([null, null]));
+    let let_in = job.with_spec(json!({"tolerations": [{"key": "joiner.sh/hold", "value": "a-uid"}]}));
+    assert_eq!(story(json!([]), let_in, &[]), json!([null, true]));
+}

@@ -40,6 +40,11 @@ struct Report {
     /// The `pod-deletion-cost` that Joiner has written.
     #[serde(skip_serializing_if = "Option::is_none")]
     deletion_cost: Option<i32>,
+    /// Whether Joiner has given it a toleration for the hold of one node.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hold_toleration: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    may_wait_for_room_seconds: Option<u64>,
     node_pools: Vec<Answer>,
 }
 
@@ -75,12 +80,14 @@ pub fn run(options: &Options, globals: &Globals) -> anyhow::Result<ExitCode> {
                 namesake.map(|pod| format!(", but there is {}", pod.key())).unwrap_or_default()
             )
         })?;
-        Ok(report(&pod, decider.explain_pod(&pod)))
+        Ok(report(decider, &pod))
     };
     loaded.report(explain, for_people)
 }
 
-fn report(pod: &PodRecord, PodStory { fate, pools }: PodStory) -> Report {
+fn report(decider: Decider<'_>, pod: &PodRecord) -> Report {
+    let PodStory { fate, pools } = decider.explain_pod(pod);
+    let wait = if let Fate::Bought(launch) = &fate { decider.wait_for_room(pod, launch) } else { None };
     let (outcome, node, node_claim, reason) = match fate {
         Fate::Running(node) => ("Running", Some(node), None, None),
         Fate::Fits(node) => ("Fits", Some(node), None, None),
@@ -117,6 +124,8 @@ fn report(pod: &PodRecord, PodStory { fate, pools }: PodStory) -> Report {
         reason,
         scheduler_says: pod.unschedulable.clone(),
         deletion_cost: matches!(pod.deletion_cost, DeletionCost::Own(_)).then(|| pod.deletion_cost.value()),
+        hold_toleration: pod.is_let_in,
+        may_wait_for_room_seconds: wait.map(|longest| longest.as_secs()),
         node_pools: pools.into_iter().map(answer).collect(),
     }
 }
@@ -139,6 +148,11 @@ fn for_people(report: &Report, page: &mut Page) {
         }
         _ => page.bad("Nothing is bought for it."),
     }
+    if let Some(seconds) = report.may_wait_for_room_seconds {
+        page.line(format_args!(
+            "It may first wait up to {seconds} s for the room of jobs that end (--max-wait-for-room)."
+        ));
+    }
     if let Some(objection) = report.scheduler_says.as_ref().filter(|text| !text.is_empty()) {
         page.line(format_args!("The scheduler says: {objection}"));
     }
@@ -146,6 +160,9 @@ fn for_people(report: &Report, page: &mut Page) {
         page.line(format_args!(
             "Joiner has set its pod-deletion-cost to {cost}, so that a scale-down helps to empty its node."
         ));
+    }
+    if report.hold_toleration {
+        page.line("Joiner has given it a toleration, so that it could land on its new node ahead of other pods.");
     }
     for pool in &report.node_pools {
         page.heading(format_args!("NodePool {}", pool.name));

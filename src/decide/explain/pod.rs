@@ -1,14 +1,17 @@
 //! Why one pod gets a node, or does not.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 
-use crate::api::builtin::PodRecord;
+use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::capacity::PoolProblem;
 use crate::decide::decider::Decider;
 use crate::decide::snapshot::ClaimResolver;
-use crate::model::{Name, Snapshot};
+use crate::model::{Name, Snapshot, keys};
 use crate::planner::advice::{self, Remedy};
 use crate::planner::{Cause, Launch, Target};
+use crate::state::Field;
 
 pub enum Fate {
     Running(Name),
@@ -67,6 +70,15 @@ impl Decider<'_> {
             .map(|pool| (pool.name.clone(), self.verdict(Snapshot { pools: vec![pool.clone()], ..alone.clone() })));
         let unusable = view.unusable_pools.into_iter().map(|(pool, problem)| (pool, PoolVerdict::Unusable(problem)));
         PodStory { fate, pools: usable.chain(unusable).sorted_by(|a, b| a.0.cmp(&b.0)).collect() }
+    }
+
+    /// The longest that the operator may let the pod wait before it buys `launch`. Only the operator has seen pods come
+    /// and go, and a shed node of the pool is the sign of that.
+    pub fn wait_for_room(self, record: &PodRecord, launch: &Launch) -> Option<Duration> {
+        let is_sign =
+            |node: &NodeRecord| node.shed_level() > 0 && node.labels.value(keys::NODE_POOL) == Some(&launch.pool);
+        let has_churn = self.state.nodes.by(&Field::Marked).iter().any(|node| is_sign(node));
+        Some(self.policies.max_wait_for_room).filter(|longest| has_churn && record.is_job() && !longest.is_zero())
     }
 
     fn verdict(self, mut alone: Snapshot) -> PoolVerdict {
