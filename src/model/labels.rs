@@ -1,14 +1,26 @@
 //! The labels of a pod, a node or a namespace.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{Name, keys};
 
 /// A small map, sorted by key. Copies share it until one changes, since each snapshot copies those of every node.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Labels(Arc<Vec<(Name, Name)>>);
 
+impl Default for Labels {
+    fn default() -> Self {
+        Self::empty().clone()
+    }
+}
+
 impl Labels {
+    /// All empty maps share this one, so that making one allocates nothing.
+    pub fn empty() -> &'static Self {
+        static EMPTY: LazyLock<Labels> = LazyLock::new(|| Labels(Arc::default()));
+        &EMPTY
+    }
+
     pub fn value(&self, key: &str) -> Option<&Name> {
         // Keys mostly differ in length, which makes a scan faster than a binary search.
         self.0.iter().find(|(known, _)| **known == *key).map(|(_, value)| value)

@@ -34,7 +34,7 @@ pub fn crowds(nominee: &Pod, other: &Pod) -> bool {
     let by_zone = other.rules.spread.iter().filter(|spread| *spread.term.topology_key != *keys::HOSTNAME);
     by_zone
         .map(|spread| &spread.term.pods)
-        .any(|pods| pods.matches(&nominee.key.namespace, &Labels::default(), &nominee.labels))
+        .any(|pods| pods.matches(&nominee.key.namespace, Labels::empty(), &nominee.labels))
 }
 
 /// The places that can all be nominated, and those whose pods would crowd one of the former on its node.

@@ -81,8 +81,6 @@ impl Location {
 #[derive(Debug)]
 pub struct Rulebook<'a> {
     namespaces: &'a BTreeMap<Name, Labels>,
-    /// Those of a namespace that is not known.
-    no_labels: Labels,
     keys: IndexSet<Name, FxBuildHasher>,
     scopes: IndexSet<Scope<'a>, FxBuildHasher>,
     counters: IndexSet<Counter<'a>, FxBuildHasher>,
@@ -100,7 +98,6 @@ impl<'a> Rulebook<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let mut book = Self {
             namespaces: &snapshot.namespaces,
-            no_labels: Labels::default(),
             keys: [keys::HOSTNAME.into()].into_iter().collect(),
             scopes: IndexSet::default(),
             counters: IndexSet::default(),
@@ -204,7 +201,7 @@ impl<'a> Rulebook<'a> {
 
     pub(super) fn selects(&self, selector: &PodSelector, pod: &Pod) -> bool {
         let namespace = &pod.key.namespace;
-        selector.matches(namespace, self.namespaces.get(namespace).unwrap_or(&self.no_labels), &pod.labels)
+        selector.matches(namespace, self.namespaces.get(namespace).unwrap_or(Labels::empty()), &pod.labels)
     }
 
     fn candidates(&self, pod: &Pod) -> impl Iterator<Item = CounterId> {
