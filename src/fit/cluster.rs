@@ -48,12 +48,8 @@ impl<'a> Cluster<'a> {
             let mut host = Host::empty(Cow::Borrowed(node), rulebook.locate(node));
             cluster.topology.add_node(&host.location);
             for pod in &node.pods {
-                if pod.volumes.is_empty() {
-                    host.add_pod(&pod.requests, &pod.rules, &[]);
-                } else {
-                    host.add_pod(&pod.requests, &pod.rules, &volumes::disks_of(pod, &snapshot.storage));
-                    cluster.claims_in_use.extend(volumes::read_write_once_pod_claims(pod, &snapshot.storage));
-                }
+                host.add_pod(&pod.requests, &pod.rules, &volumes::disks_of(pod, &snapshot.storage));
+                cluster.claims_in_use.extend(volumes::read_write_once_pod_claims(pod, &snapshot.storage));
                 let replica_key =
                     (Arc::as_ptr(&pod.rules), Arc::as_ptr(&pod.labels), &pod.key.namespace, pod.terminating);
                 let counters = counted_in.entry(replica_key).or_insert_with(|| rulebook.counted_in(pod));

@@ -165,6 +165,10 @@ fn unbound_claim(
 
 /// The distinct disks that a pod needs attached. A claim without a volume stands for the disk that it will get.
 pub fn disks_of(pod: &Pod, storage: &Storage) -> Vec<Disk> {
+    // Most pods have no volume, and each snapshot asks this of every pod.
+    if pod.volumes.is_empty() {
+        return Vec::new();
+    }
     let claimed = claims_of(pod, storage).filter_map(|(key, found)| {
         let claim = found.ok()?.claim;
         if let ClaimState::Bound(name) | ClaimState::Binding(name) = &claim.state

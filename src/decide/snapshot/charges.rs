@@ -1,8 +1,7 @@
 //! Adds what nodes and offerings put on the invoice, and how much of each capped pool is in each spot pool.
 
-use rustc_hash::FxHashMap;
-
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::capacity::Capacity;
 use crate::model::{Ledger, Name, NodeStage, Snapshot, keys};

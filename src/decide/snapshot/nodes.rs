@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::devices;
 use crate::api::builtin::{NodeRecord, split_attach_limits};
-use crate::api::custom::{NodeClaim, Taint};
+use crate::api::custom::{NodeClaim, NodeClass, NodeClassRef, Taint};
 use crate::capacity::prediction;
 use crate::decide::decider::Decider;
 use crate::model::{AttachLimits, DevicePool, Disk, Name, Node, NodeStage, Overlay, Storage, after};
@@ -26,6 +26,22 @@ pub struct Fleet {
     pub shared_devices: Vec<Arc<DevicePool>>,
 }
 
+/// Tells the inventory how large the nodes of each class really are.
+fn learn<'a>(
+    Decider { inventory, now, .. }: Decider<'_>,
+    classes: &[(&NodeClassRef, Arc<NodeClass>)],
+    witnesses: impl Iterator<Item = (&'a NodeClaim, &'a NodeRecord, &'a Node)>,
+) {
+    let by_class = witnesses.into_group_map_by(|(claim, ..)| &claim.spec.node_class_ref);
+    for (name, class) in classes {
+        // A node from before an edit of its class does not show what the class makes now.
+        let is_current =
+            |claim: &NodeClaim| inventory.catalog(name).is_some_and(|catalog| catalog.drift(claim, class).is_none());
+        let current = by_class.get(*name).into_iter().flatten().filter(|(claim, ..)| is_current(claim));
+        inventory.learn(name, class, current.map(|(_, record, node)| (*record, *node)), now);
+    }
+}
+
 pub fn fleet(decider @ Decider { state, inventory, now, .. }: Decider<'_>, storage: &Storage) -> Fleet {
     let records = state.nodes.all();
     let claims = state.claims.all();
@@ -38,25 +54,14 @@ pub fn fleet(decider @ Decider { state, inventory, now, .. }: Decider<'_>, stora
         fleet.shared_devices = devices::publish(state, &mut fleet.nodes);
     }
 
-    let mut catalogs = HashMap::new();
-    let with_class = records.iter().zip(&fleet.nodes).filter(|(record, _)| !state.is_fork && record.is_initialized());
-    let mut witnesses = with_class
-        .filter_map(|(record, node)| {
-            claim_of(record).map(|claim| (&claim.spec.node_class_ref, (claim, &**record, node)))
-        })
-        .into_group_map();
-    for name in claims.iter().map(|claim| &claim.spec.node_class_ref).dedup().unique() {
-        let Some(class) = inventory.class(state, name) else { continue };
-        if !state.is_fork {
-            // A node from before an edit of its class does not show what the class makes now.
-            let is_current = |claim: &NodeClaim| {
-                inventory.catalog(name).is_some_and(|catalog| catalog.drift(claim, &class).is_none())
-            };
-            let current = witnesses.remove(name).into_iter().flatten().filter(|(claim, ..)| is_current(claim));
-            inventory.learn(name, &class, current.map(|(_, record, node)| (record, node)), now);
-        }
-        catalogs.extend(inventory.instance_types(name, &class, now).map(|types| (name, types)));
+    let names = claims.iter().map(|claim| &claim.spec.node_class_ref).dedup().unique();
+    let classes = names.filter_map(|name| Some((name, inventory.class(state, name)?))).collect_vec();
+    if !state.is_fork {
+        let initialized = records.iter().zip(&fleet.nodes).filter(|(record, _)| record.is_initialized());
+        learn(decider, &classes, initialized.filter_map(|(record, node)| Some((claim_of(record)?, &**record, node))));
     }
+    let types_of = |(name, class): &(&NodeClassRef, Arc<NodeClass>)| inventory.instance_types(name, class, now);
+    let catalogs: HashMap<_, _> = classes.iter().filter_map(|each| Some((each.0, types_of(each).ok()?))).collect();
     let overlays = decider.capacity().overlays();
     let expected = |claim: &NodeClaim| {
         let types = catalogs.get(&claim.spec.node_class_ref).map_or(&[][..], |types| types);
