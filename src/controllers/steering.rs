@@ -196,7 +196,7 @@ impl SteeringController {
         let start = Timestamp::now();
         loop {
             tokio::time::sleep(POLL).await;
-            if let Some(scheduler) = rivals::await_lull(start..Timestamp::now(), *self.stirred.lock()) {
+            if let Some(scheduler) = rivals::outcome_of_wait(start..Timestamp::now(), *self.stirred.lock()) {
                 return scheduler;
             }
         }

@@ -42,7 +42,7 @@ pub fn stirs_scheduler(old: Option<&PodRecord>, new: Option<&PodRecord>) -> bool
 }
 
 /// What has come of `wait`, if the scheduler was last stirred at `stirred`. `None` if it must go on.
-pub fn await_lull(wait: Range<Timestamp>, stirred: Timestamp) -> Option<Scheduler> {
+pub fn outcome_of_wait(wait: Range<Timestamp>, stirred: Timestamp) -> Option<Scheduler> {
     if wait.end >= after(stirred.max(wait.start), LULL) {
         Some(Scheduler::Resting)
     } else {

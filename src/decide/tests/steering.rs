@@ -218,7 +218,7 @@ fn a_refusal_or_a_departure_stirs_the_scheduler_and_a_landing_does_not() {
 fn a_wave_waits_for_a_lull_but_not_for_long() {
     let at = |millis: i64| Timestamp::from_millisecond(millis).unwrap();
     let outcome = |stirred_until: i64| {
-        let verdict = |now: i64| rivals::await_lull(at(1000)..at(now), at(now.min(stirred_until)));
+        let verdict = |now: i64| rivals::outcome_of_wait(at(1000)..at(now), at(now.min(stirred_until)));
         (1000..9000).step_by(100).find_map(|now| Some((now - 1000, verdict(now)?))).unwrap()
     };
     let (resting, busy) = (rivals::Scheduler::Resting, rivals::Scheduler::Busy);
