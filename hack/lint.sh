@@ -20,5 +20,4 @@ fi
 opa check --strict config/policies
 opa fmt --fail --list config/policies
 helm lint --strict --quiet config/chart
-# `cargo clippy` would go through every dependency a second time. This runs Clippy as the compiler of the test build.
-RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) CLIPPY_ARGS=-Dwarnings cargo test --locked --no-run --all-targets
+hack/with-clippy.sh cargo test --locked --no-run --all-targets
