@@ -12,9 +12,10 @@ use super::churn::Churn;
 use super::decider::Decider;
 use super::snapshot::ClusterView;
 use super::startup;
+use crate::api::builtin::PodRecord;
 use crate::fit::rules::resources;
 use crate::fit::{Applicant, Cluster, HostId, Profile, Rulebook, Volumes};
-use crate::model::{Name, NodeStage, ObjectKey, PreferencePolicy, Resources, after};
+use crate::model::{Name, NodeStage, ObjectKey, PendingPod, PreferencePolicy, Resources, after};
 
 /// The room that the jobs of one pool are likely to leave within `patience`.
 struct Prospect {
@@ -37,6 +38,12 @@ impl Prospect {
         resources::check(pod.requests, &self.promised, &self.room).is_ok()
             && self.nodes.iter().filter(|id| lacks_only_room(id)).take(half).count() == half
     }
+}
+
+/// Whether the pod is of the sort that waits for room.
+pub(super) fn may_wait(pending: &PendingPod, record: &PodRecord) -> bool {
+    let is_undecided = pending.may_buy && pending.planned_for.is_none() && record.is_waiting();
+    is_undecided && record.is_job() && pending.gang.is_none() && pending.pod.rules.devices.is_empty()
 }
 
 impl Decider<'_> {
@@ -83,11 +90,10 @@ impl Decider<'_> {
         mut prospects: Vec<Prospect>,
     ) -> HashMap<ObjectKey, Timestamp> {
         let snapshot = &view.snapshot;
-        let undecided =
-            snapshot.pending.iter().filter(|each| each.may_buy && each.planned_for.is_none() && each.gang.is_none());
-        let jobs = undecided
-            .filter_map(|pending| Some((&pending.pod, view.pods.get(&pending.pod.key)?)))
-            .filter(|(pod, record)| record.is_job() && record.is_waiting() && pod.rules.devices.is_empty())
+        let jobs = (snapshot.pending.iter())
+            .filter_map(|pending| Some((pending, view.pods.get(&pending.pod.key)?)))
+            .filter(|(pending, record)| may_wait(pending, record))
+            .map(|(pending, record)| (&pending.pod, record))
             .sorted_by_key(|(pod, record)| (Reverse(pod.priority), record.created, &pod.key));
         let rulebook = Rulebook::new(snapshot);
         let cluster = Cluster::new(snapshot, &rulebook);

@@ -86,8 +86,7 @@ pub fn run(options: &Options, globals: &Globals) -> anyhow::Result<ExitCode> {
 }
 
 fn report(decider: Decider<'_>, pod: &PodRecord) -> Report {
-    let PodStory { fate, pools } = decider.explain_pod(pod);
-    let wait = if let Fate::Bought(launch) = &fate { decider.wait_for_room(pod, launch) } else { None };
+    let PodStory { fate, wait_for_room, pools } = decider.explain_pod(pod);
     let (outcome, node, node_claim, reason) = match fate {
         Fate::Running(node) => ("Running", Some(node), None, None),
         Fate::Fits(node) => ("Fits", Some(node), None, None),
@@ -125,7 +124,7 @@ fn report(decider: Decider<'_>, pod: &PodRecord) -> Report {
         scheduler_says: pod.unschedulable.clone(),
         deletion_cost: matches!(pod.deletion_cost, DeletionCost::Own(_)).then(|| pod.deletion_cost.value()),
         hold_toleration: pod.is_let_in,
-        may_wait_for_room_seconds: wait.map(|longest| longest.as_secs()),
+        may_wait_for_room_seconds: wait_for_room.map(|longest| longest.as_secs()),
         node_pools: pools.into_iter().map(answer).collect(),
     }
 }

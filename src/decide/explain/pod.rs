@@ -7,6 +7,7 @@ use itertools::Itertools;
 use crate::api::builtin::{NodeRecord, PodRecord};
 use crate::capacity::PoolProblem;
 use crate::decide::decider::Decider;
+use crate::decide::departures;
 use crate::decide::snapshot::ClaimResolver;
 use crate::model::{Name, Snapshot, keys};
 use crate::planner::advice::{self, Remedy};
@@ -36,6 +37,8 @@ pub enum PoolVerdict {
 
 pub struct PodStory {
     pub fate: Fate,
+    /// The longest that the operator may let the pod wait for room before it buys.
+    pub wait_for_room: Option<Duration>,
     pub pools: Vec<(Name, PoolVerdict)>,
 }
 
@@ -58,8 +61,11 @@ impl Decider<'_> {
             _ => Fate::Excused("it is being deleted".to_owned()),
         };
         if record.is_node_bound() || matches!(fate, Fate::Excused(_)) {
-            return PodStory { fate, pools: Vec::new() };
+            return PodStory { fate, wait_for_room: None, pools: Vec::new() };
         }
+        let may_wait = view.snapshot.pending.iter().any(|own| own.pod.key == *key && departures::may_wait(own, record));
+        let is_delayed = matches!(&fate, Fate::Bought(launch) if may_wait && self.shows_churn(&launch.pool));
+        let wait_for_room = Some(self.policies.max_wait_for_room).filter(|longest| is_delayed && !longest.is_zero());
         let mut claims = ClaimResolver::new(self);
         let pod =
             if record.node_name.is_some() { claims.successor(record, &record.pod) } else { claims.waiting(record) };
@@ -69,16 +75,13 @@ impl Decider<'_> {
             .iter()
             .map(|pool| (pool.name.clone(), self.verdict(Snapshot { pools: vec![pool.clone()], ..alone.clone() })));
         let unusable = view.unusable_pools.into_iter().map(|(pool, problem)| (pool, PoolVerdict::Unusable(problem)));
-        PodStory { fate, pools: usable.chain(unusable).sorted_by(|a, b| a.0.cmp(&b.0)).collect() }
+        PodStory { fate, wait_for_room, pools: usable.chain(unusable).sorted_by(|a, b| a.0.cmp(&b.0)).collect() }
     }
 
-    /// The longest that the operator may let the pod wait before it buys `launch`. Only the operator has seen pods come
-    /// and go, and a shed node of the pool is the sign of that.
-    pub fn wait_for_room(self, record: &PodRecord, launch: &Launch) -> Option<Duration> {
-        let is_sign =
-            |node: &NodeRecord| node.shed_level() > 0 && node.labels.value(keys::NODE_POOL) == Some(&launch.pool);
-        let has_churn = self.state.nodes.by(&Field::Marked).iter().any(|node| is_sign(node));
-        Some(self.policies.max_wait_for_room).filter(|longest| has_churn && record.is_job() && !longest.is_zero())
+    /// Only the operator has seen pods come and go, and a shed node of the pool is the sign of that.
+    fn shows_churn(self, pool: &Name) -> bool {
+        let is_sign = |node: &NodeRecord| node.shed_level() > 0 && node.labels.value(keys::NODE_POOL) == Some(pool);
+        self.state.nodes.by(&Field::Marked).iter().any(|node| is_sign(node))
     }
 
     fn verdict(self, mut alone: Snapshot) -> PoolVerdict {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::decide::churn::Churn;
+use crate::decide::explain::Fate;
 use crate::model::ObjectKey;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -107,4 +108,25 @@ fn under_churn_one_large_node_is_bought_in_place_of_several_that_cost_a_little_l
     (0..4).for_each(|index| put(&state.pods, job(&format!("next-{index}"), "2", "")));
     let nodes = |churn: &Mutex<Churn>| decider.provision(&Mutex::default(), Buying::Allowed(churn)).1.launches.len();
     assert_eq!([nodes(&Mutex::default()), nodes(&history(state, 1))], [4, 1]);
+}
+
+#[test]
+fn only_a_pod_that_could_wait_for_room_is_said_to() {
+    let decider @ Decider { state, .. } = full_cluster(60);
+    let mut shed = node("a", "small", "2");
+    shed["spec"]["taints"] = json!([{"key": names::SHED_TAINTS[0], "effect": "PreferNoSchedule"}]);
+    put(&state.nodes, shed);
+    put(&state.pod_groups[4], json!({"metadata": {"namespace": "default", "name": "train"}, "spec": {"minMember": 2}}));
+    for name in ["first", "second"] {
+        let mut member = job(name, "1", "");
+        member["metadata"]["labels"] = json!({names::COSCHEDULING_GROUP: "train"});
+        put(&state.pods, member);
+    }
+    put(&state.pods, job("alone", "1", ""));
+    let wait = |name| {
+        let story = decider.explain_pod(&state.pods.get(&ObjectKey::new("default", name)).unwrap());
+        assert!(matches!(story.fate, Fate::Bought(_)));
+        story.wait_for_room
+    };
+    assert_eq!(["alone", "first"].map(wait), [Some(PATIENCE), None]);
 }
