@@ -23,7 +23,7 @@ const LAST_STRETCH: Duration = Duration::from_mins(10);
 /// The jobs that ended in this time tell how many end next.
 const RECENT: Duration = Duration::from_mins(1);
 /// If fewer jobs end for each that starts, the load is rising, and the newcomers need new nodes anyway.
-const ENDS_PER_START: f64 = 0.7;
+const ENDS_PER_START: f64 = 2.0 / 3.0;
 
 #[derive(Default)]
 struct Changes {

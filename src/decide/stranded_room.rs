@@ -1,7 +1,7 @@
-//! Makes purchases under churn favour fewer and larger nodes.
+//! Makes purchases under churn favour nodes that later pods can fill.
 //!
-//! A plan fills a node exactly, but the pods that follow its first ones do not. A gap that is too small for the next
-//! pod is then left on every node, whatever its size.
+//! A plan fills a node exactly, but the pods that follow its first ones do not. They leave a gap on every node, whatever
+//! its size, and they use up one of its resources before the others.
 
 use parking_lot::Mutex;
 
@@ -9,13 +9,15 @@ use super::churn::Churn;
 use super::decider::Decider;
 use super::snapshot::ClusterView;
 use crate::capacity::Prices;
-use crate::model::Price;
+use crate::model::{Price, Resources, UsualPod, keys};
 
-/// The mean size of that gap, in average pods. It is over a half, since large pods are the ones that do not fit.
-const GAP: f64 = 1.0;
+/// What that gap counts for, in average pods. Large pods are the ones that do not fit, and they need nodes of their own.
+const GAP: f64 = 2.0;
+/// How much the later pods of a node count beside its first ones.
+const LATER_PODS: f64 = 3.0;
 
 impl Decider<'_> {
-    /// Adds the gap's price to what each new node costs. It counts in full if a pool's pods change within an hour.
+    /// Both count in full if a pool's pods change within an hour.
     pub(super) fn price_stranded_room(self, churn: &Mutex<Churn>, view: &mut ClusterView) {
         if !view.snapshot.pending.iter().any(|pending| pending.may_buy) {
             return;
@@ -25,16 +27,28 @@ impl Decider<'_> {
             if trend.is_steady() {
                 continue;
             }
-            let (prices, mut price, mut pods) = (Prices::of(Some(pool)), Price::default(), 0);
+            let (prices, mut nodes) = (Prices::of(Some(pool)), Vec::new());
+            let (mut pods, mut requests) = (0, Resources::default());
             for claim in self.state.claims_in(&pool.name) {
                 let Some(&at) = view.claims.get(claim.name()) else { continue };
-                let movers = view.residents[at].iter().filter(|pod| pod.is_movable()).count();
-                if let (1.., Some(own)) = (movers, prices.listed(&claim, &view.snapshot.nodes[at].labels)) {
-                    (price, pods) = (price + own, pods + movers);
+                let (node, movers) =
+                    (&view.snapshot.nodes[at], view.residents[at].iter().filter(|pod| pod.is_movable()));
+                if let (count @ 1.., Some(price)) = (movers.clone().count(), prices.listed(&claim, &node.labels)) {
+                    movers.for_each(|pod| requests.add(&pod.pod.requests));
+                    pods += count;
+                    nodes.push((price, node));
                 }
             }
-            let gap = GAP * price.as_f64() / pods.max(1) as f64 * trend.turnover(pods).min(1.0);
+            let (share, price) = (trend.turnover(pods).min(1.0), nodes.iter().map(|(price, _)| *price).sum::<Price>());
+            let gap = GAP * share * price.as_f64() / pods.max(1) as f64;
             pool.node_cost = pool.node_cost + Price::per_hour(gap).unwrap_or_default();
+            // Choosing by shape takes the cheaper types off a claim, which `minValues` may need.
+            if pool.min_values.is_empty() {
+                let paid =
+                    nodes.iter().filter(|(_, node)| node.labels.get(keys::CAPACITY_TYPE) != Some(keys::RESERVED));
+                let rooms = paid.map(|(price, node)| (*price, &node.allocatable));
+                pool.usual_pod = UsualPod::of(&requests, pods, rooms, LATER_PODS * share);
+            }
         }
     }
 }

@@ -27,6 +27,7 @@ mod snapshot;
 mod storage;
 mod taints;
 mod time;
+mod usual_pod;
 mod vetoes;
 mod zone_labels;
 
@@ -63,5 +64,6 @@ pub use storage::{
 };
 pub use taints::{Effect, Taint, ToleratedValue, Toleration};
 pub use time::{HOURS_A_MONTH, after, between};
+pub use usual_pod::UsualPod;
 pub use vetoes::{Denials, Vetoes};
 pub use zone_labels::{ZoneLabels, ZoneNames};

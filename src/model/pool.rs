@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{
-    InstanceType, Labels, Name, Node, Price, Requirements, ResourceName, Resources, Taint, Vetoes, ZoneLabels, keys,
+    InstanceType, Labels, Name, Node, Price, Requirements, ResourceName, Resources, Taint, UsualPod, Vetoes,
+    ZoneLabels, keys,
 };
 
 /// A launch must have at least `count` different values of the label `key` to choose from.
@@ -50,6 +51,8 @@ pub struct Pool {
     pub headroom: Resources,
     /// What each node counts for on top of its price when plans are compared.
     pub node_cost: Price,
+    /// Known while its pods come and go.
+    pub usual_pod: Option<UsualPod>,
     /// The most pods to plan onto one node, daemons included.
     pub max_pods: Option<u32>,
     /// The most that preferences may add to the price of its new nodes, as a fraction of the price without them.

@@ -125,7 +125,7 @@ fn launches(draft: &Draft<'_>, purchases: Vec<Purchase>, pods: &[Vec<Member>], c
                 .or_insert_with_key(|(classes, labels)| Arc::new(FallbackTypes::new(market, classes, labels)))
                 .clone(),
         };
-        let fallbacks = with_devices_for(draft, purchase.index, fallbacks);
+        let fallbacks = without_passed_over(draft, purchase.index, with_devices_for(draft, purchase.index, fallbacks));
         let host = cluster.host(HostId(snapshot.nodes.len() + number));
         let devices = &host.node.devices;
         let drivers = host.holdings.grants().filter_map(|grant| match grant.pool {
@@ -167,6 +167,21 @@ fn with_devices_for(draft: &Draft<'_>, node: usize, fallbacks: Arc<FallbackTypes
     let suited = sizes.filter(|size| size.bin.room.holds(&new.load) && market.check_devices(size, &claims).is_ok());
     let names: FxHashSet<_> = suited.map(|size| &market.instance_type(new.size.class, size.choice).name).collect();
     Arc::new(fallbacks.filtered(|name| names.contains(name)))
+}
+
+/// Leaves out the cheaper types that suit the pool's later pods less, since a launch would take one of them.
+fn without_passed_over(draft: &Draft<'_>, node: usize, fallbacks: Arc<FallbackTypes>) -> Arc<FallbackTypes> {
+    let (class, planned) =
+        (&draft.market.classes[draft.nodes[node].size.class], draft.market.size(draft.nodes[node].size));
+    if class.pool.usual_pod.is_none() {
+        return fallbacks;
+    }
+    let (own, offering) = planned.choice.resolve(class.pool);
+    let dearer = class.sizes.iter().filter(|size| size.bin.cost > planned.bin.cost);
+    let cheaper =
+        dearer.map(|size| size.choice.resolve(class.pool)).filter(|(_, other)| other.cost() < offering.cost());
+    let names: FxHashSet<_> = cheaper.map(|(known, _)| &known.name).collect();
+    Arc::new(fallbacks.filtered(|name| *name == own.name || !names.contains(name)))
 }
 
 fn unschedulable(

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::*;
+use crate::capacity::offers;
 use crate::decide::churn::Churn;
+use crate::decide::claims;
 use crate::decide::explain::Fate;
 use crate::model::ObjectKey;
 
@@ -108,6 +110,32 @@ fn under_churn_one_large_node_is_bought_in_place_of_several_that_cost_a_little_l
     (0..4).for_each(|index| put(&state.pods, job(&format!("next-{index}"), "2", "")));
     let nodes = |churn: &Mutex<Churn>| decider.provision(&Mutex::default(), Buying::Allowed(churn)).1.launches.len();
     assert_eq!([nodes(&Mutex::default()), nodes(&history(state, 1))], [4, 1]);
+}
+
+#[test]
+fn under_churn_a_type_that_later_pods_can_fill_is_launched_in_place_of_one_that_costs_a_little_less() {
+    let launched = |lopsided_price: f64, requirements: Value, has_churn: bool| {
+        let decider @ Decider { state, .. } = full_cluster(0);
+        let mut pool = json!(*state.pools.named("default").unwrap());
+        pool["spec"]["template"]["spec"]["requirements"] = requirements;
+        put(&state.pools, pool);
+        let mut lopsided = size("lopsided", 8, lopsided_price);
+        lopsided.allocatable.set(ResourceName::Pods, Quantity::from_whole(1));
+        let types: Arc<[InstanceType]> = [size("small", 2, 0.1), size("large", 8, 0.4), lopsided].into();
+        let inventory = leak(Inventory::new(vec![Arc::new(Sizes(types.clone()))], Gates::default()));
+        put(&state.pods, job("next", "3", ""));
+        let churn = if has_churn { history(state, 1) } else { Mutex::default() };
+        let (_, plan) = Decider { inventory, ..decider }.provision(&Mutex::default(), Buying::Allowed(&churn));
+        let claim = claims::for_launch(&plan.launches[0], &state.pools.named("default").unwrap());
+        let first = offers::ranked(&claim, &types, &Resources::default()).unwrap()[0];
+        assert_eq!(first.instance_type.name, plan.launches[0].instance_type);
+        first.instance_type.name.to_string()
+    };
+    assert_eq!(launched(0.35, json!([]), true), "large");
+    assert_eq!(launched(0.35, json!([]), false), "lopsided");
+    assert_eq!(launched(0.15, json!([]), true), "lopsided");
+    let two_types = json!([{"key": keys::INSTANCE_TYPE, "operator": "Exists", "minValues": 2}]);
+    assert_eq!(launched(0.35, two_types, true), "lopsided");
 }
 
 #[test]
