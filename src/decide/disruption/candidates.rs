@@ -30,6 +30,8 @@ const BALANCED: f64 = 0.5;
 const SOON: Duration = Duration::from_mins(2);
 /// Where pods change this often in an hour, some node is always nearly quiet, and moves that waited for it would never start.
 const BRISK_TURNOVER: f64 = 1.0;
+/// By how much a node must pass the threshold before its scale-downs are given up for a move.
+const RIPE: f64 = 1.6;
 
 #[derive(Default)]
 pub struct Candidates {
@@ -45,6 +47,8 @@ pub struct Candidates {
     pub quiet_from: HashMap<Name, Timestamp>,
     /// By claim, since when its node has been about to become consolidatable.
     pub unquiet_since: HashMap<Name, Timestamp>,
+    /// The nodes of pools under churn that are worth their evictions, and lack only a short quiet time.
+    pub ripening: HashSet<Name>,
 }
 
 /// A drifted node that nothing protects, in a pool that lets it go first.
@@ -163,10 +167,6 @@ impl Finder<'_> {
             let trend = self.pod_events.churn.lock().trend(pool.name(), self.decider.now);
             let residents = members.iter().flat_map(|member| &self.view.residents[member.candidate.node]);
             let pods = residents.filter(|pod| pod.is_movable()).count();
-            if trend.turnover(pods) >= BRISK_TURNOVER {
-                let soon = members.iter_mut().filter(|member| member.candidate.consolidation == Consolidation::Soon);
-                soon.for_each(|member| member.candidate.consolidation = Consolidation::No);
-            }
             let threshold = threshold * payback::factor(trend, pods);
             terms.overlap = payback::overlap(trend, pods, members.iter().map(|member| &*member.claim));
             let price: Price = members.iter().filter_map(|member| member.candidate.price).sum();
@@ -174,6 +174,9 @@ impl Finder<'_> {
             (terms.saving_per_cost, terms.node_cost) =
                 (threshold * price.as_f64() / disruption_cost.max(1.0), model.node_cost);
             terms.price_per_cost = price.as_f64() / disruption_cost.max(1.0);
+            if trend.turnover(pods) >= BRISK_TURNOVER {
+                self.stop_awaiting(&mut members, &terms);
+            }
         }
         let room = static_pool::room(pool, static_pool::members(self.decider.state, pool).len());
         if pool.is_static() && room > 0 {
@@ -225,6 +228,21 @@ impl Finder<'_> {
             }
         }
         self.candidates.fleet.terms.push(terms);
+    }
+
+    /// No move waits for the nodes that are nearly quiet. Those that one is likely to take are noted as ripening.
+    fn stop_awaiting(&mut self, members: &mut [Member], terms: &Terms) {
+        for member in members.iter_mut().filter(|member| member.candidate.consolidation == Consolidation::Soon) {
+            let required = RIPE * member.candidate.disruption_cost * terms.saving_per_cost;
+            if terms.allowance.limit(Reason::Underutilized) > 0
+                && member.candidate.price.is_some_and(|price| price.as_f64() >= required)
+                && self.admit(member).is_ok()
+                && member.candidate.consolidation == Consolidation::Soon
+            {
+                self.candidates.ripening.insert(member.record.name.clone());
+            }
+            member.candidate.consolidation = Consolidation::No;
+        }
     }
 
     fn member(&mut self, pool: &NodePool, claim: Arc<NodeClaim>, prices: &Prices<'_>) -> Option<Member> {

@@ -31,6 +31,7 @@ pub struct Ranked {
     pub name: Name,
     /// What the better nodes hold, as a multiple of what the pool's pods need. From 1 on, the pool could do without this one.
     pub cover: f64,
+    pub is_empty: bool,
 }
 
 impl Decider<'_> {
@@ -72,9 +73,10 @@ impl Decider<'_> {
         };
         let standings = members.iter().zip(&appraisals).zip(&nodes).map(standing).collect_vec();
         let (mut ranked, mut held) = (Vec::new(), 0.0);
-        for (member, own) in order::of(&standings).into_iter().rev().map(|at| (&members[at], appraisals[at])) {
+        for at in order::of(&standings).into_iter().rev() {
+            let (member, own, is_empty) = (&members[at], appraisals[at], nodes[at].1.is_empty());
             if member.price.is_some() {
-                ranked.push(Ranked { name: member.name.clone(), cover: held / demand });
+                ranked.push(Ranked { name: member.name.clone(), cover: held / demand, is_empty });
             }
             held += own.pods + USABLE_ROOM * own.room;
         }

@@ -6,15 +6,17 @@ use super::deletion_costs::CostChange;
 use super::memory::{Shedding, TURNS};
 use crate::api::names;
 use crate::decide::churn::Churn;
+use crate::decide::disruption::Candidates;
 use crate::decide::disruption::allowance::allowance;
 use crate::decide::{ClusterView, Decider};
 use crate::model::{Name, Reason};
 
 /// The [cover](super::ranking::Ranked::cover) from which a node gets each further taint, and how far it may fall back.
-const TAINT_COVERS: [f64; names::SHED_TAINTS.len()] = [0.85, 0.95, 1.05];
+/// The last taint is for empty nodes, which the scheduler would otherwise choose first.
+const TAINT_COVERS: [f64; names::SHED_TAINTS.len() - 1] = [0.85, 1.0];
 const TAINT_SLACK: f64 = 0.05;
 /// The same for deletion costs, which must be in place before the load falls.
-const QUEUE_COVER: f64 = 0.9;
+const QUEUE_COVER: f64 = 0.85;
 const QUEUE_SLACK: f64 = 0.15;
 /// What each taint and a turn in the queue take off a node's worth, so that two alike do not keep trading places.
 const TAINT_LEAD: f64 = 0.03;
@@ -22,14 +24,20 @@ const QUEUE_LEAD: f64 = 0.05;
 
 impl Decider<'_> {
     /// Decides which nodes are shed now, and returns the deletion costs to write for that.
-    pub fn shed(self, shedding: &mut Shedding, churn: &Mutex<Churn>, view: &ClusterView) -> Vec<CostChange> {
+    pub fn shed(
+        self,
+        shedding: &mut Shedding,
+        churn: &Mutex<Churn>,
+        view: &ClusterView,
+        candidates: &Candidates,
+    ) -> Vec<CostChange> {
         churn.lock().forget_old(self.now);
-        self.review(shedding, churn, view);
+        self.review(shedding, churn, view, candidates);
         self.deletion_costs(shedding, churn)
     }
 
     /// Ranks the nodes of each pool whose pods come and go, and forgets all others.
-    fn review(self, shedding: &mut Shedding, churn: &Mutex<Churn>, view: &ClusterView) {
+    fn review(self, shedding: &mut Shedding, churn: &Mutex<Churn>, view: &ClusterView, candidates: &Candidates) {
         let (levels, mut turns) = (std::mem::take(&mut shedding.levels), std::mem::take(&mut shedding.turns));
         if turns.values().any(|turn| *turn >= TURNS) {
             turns.clear();
@@ -53,9 +61,12 @@ impl Decider<'_> {
                 let reached = |slack: f64| TAINT_COVERS.iter().filter(|step| node.cover + slack >= **step).count();
                 let level = level_of(&node.name).clamp(reached(0.0), reached(TAINT_SLACK));
                 if level > 0 && self.policies.shedding {
+                    let level = if node.is_empty { names::SHED_TAINTS.len() } else { level };
                     shedding.levels.insert(node.name.clone(), level);
                 }
                 let turn = match turns.get(&node.name) {
+                    // Each pod that left would start its `consolidateAfter` anew.
+                    _ if candidates.ripening.contains(&node.name) => continue,
                     Some(turn) if node.cover + QUEUE_SLACK >= QUEUE_COVER => *turn,
                     None if node.cover >= QUEUE_COVER && !trend.is_rising => {
                         next_turn += 1;

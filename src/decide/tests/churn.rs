@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::*;
 use crate::api::builtin::{DeletionCost, NodeRecord, PodRecord};
 use crate::decide::churn::Churn;
-use crate::decide::shedding::Shedding;
+use crate::decide::shedding::{CostChange, Shedding};
 use crate::model::{Consolidation, ObjectKey};
 
 fn shedding_cluster() -> Decider<'static> {
@@ -63,13 +63,19 @@ fn loose_fleet(state: &State) {
     }
 }
 
+fn shed(decider: Decider<'_>, shedding: &mut Shedding, events: &PodEvents) -> Vec<CostChange> {
+    let mut view = decider.view();
+    let candidates = decider.candidates_during(&Moves::default(), events, &mut view);
+    decider.shed(shedding, &events.churn, &view, &candidates)
+}
+
 /// The nodes whose taints would be written, and the deletion costs.
 fn writes(
     decider: Decider<'_>,
     shedding: &mut Shedding,
     events: &PodEvents,
 ) -> (Vec<String>, Vec<(String, Option<i32>)>) {
-    let costs = decider.shed(shedding, &events.churn, &decider.view());
+    let costs = shed(decider, shedding, events);
     let nodes = decider.marks_to_change(&Moves::default(), shedding).into_iter().map(|(node, _)| node.to_string());
     (nodes.collect(), costs.iter().map(|change| (change.pod.key().name.to_string(), change.cost)).collect())
 }
@@ -91,11 +97,54 @@ fn only_steady_churn_sheds_a_node_and_each_means_can_be_turned_off() {
 }
 
 #[test]
+fn an_empty_node_has_more_taints_than_any_that_holds_a_pod() {
+    let decider @ Decider { state, .. } = shedding_cluster();
+    loose_fleet(state);
+    add_running_node(state, "empty", "a");
+    let mut shedding = Shedding::default();
+    shed(decider, &mut shedding, &events(state, "on-full", steadily()));
+    let level = |name| shedding.level_to_write(&state.nodes.named(name).unwrap(), decider.now);
+    assert_eq!(["full", "nearly-empty", "empty"].map(level), [0, 2, 3]);
+}
+
+#[test]
+fn scale_downs_spare_a_node_only_while_a_move_is_about_to_take_it() {
+    let is_spared = |disruption: Value, threshold: f64, protected: &str, last_change: i64| {
+        let decider @ Decider { state, policies, .. } = shedding_cluster();
+        let decider = Decider { policies: Policies { consolidation_threshold: threshold, ..policies }, ..decider };
+        let mut pool = json!(*state.pools.named("default").unwrap());
+        pool["spec"]["disruption"] = disruption;
+        put(&state.pools, pool);
+        loose_fleet(state);
+        let mut last = replica("on-nearly-empty", "100m", "nearly-empty");
+        last["metadata"]["annotations"] = json!({names::DO_NOT_DISRUPT: protected});
+        put(&state.pods, last);
+        let events = events(state, "on-full", steadily());
+        events.seen.lock().insert(ObjectKey::global("nearly-empty"), at(last_change));
+        let (nodes, costs) = writes(decider, &mut Shedding::default(), &events);
+        assert!(nodes.contains(&"nearly-empty".to_owned()));
+        costs.iter().all(|(pod, _)| pod != "on-nearly-empty")
+    };
+    let soon = || json!({"consolidateAfter": "30s"});
+    assert!(is_spared(soon(), 0.001, "false", 995));
+    assert!(!is_spared(soon(), 0.001, "false", 900), "it is quiet, and no move has taken it");
+    assert!(!is_spared(soon(), 0.1, "false", 995), "a move would not pay");
+    assert!(!is_spared(soon(), 0.001, "true", 995), "its pod may not be evicted");
+    for never_soon in [
+        json!({"consolidateAfter": "1h"}),
+        json!({"consolidateAfter": "30s", "consolidationPolicy": "WhenEmpty"}),
+        json!({"consolidateAfter": "30s", "budgets": [{"nodes": "0", "reasons": ["Underutilized"]}]}),
+    ] {
+        assert!(!is_spared(never_soon.clone(), 0.001, "false", 995), "{never_soon}");
+    }
+}
+
+#[test]
 fn marks_go_when_the_churn_ends() {
     let decider @ Decider { state, .. } = shedding_cluster();
     loose_fleet(state);
     let (events, mut shedding) = (events(state, "on-full", steadily()), Shedding::default());
-    let costs = decider.shed(&mut shedding, &events.churn, &decider.view());
+    let costs = shed(decider, &mut shedding, &events);
     for change in &costs {
         let deletion_cost = DeletionCost::Own(change.cost.unwrap());
         state.pods.insert(change.pod.key().clone(), PodRecord { deletion_cost, ..PodRecord::clone(&change.pod) });
@@ -288,7 +337,7 @@ fn a_controller_that_strips_only_the_cost_is_not_fought() {
     let (events, mut shedding) = (events(state, "on-full", (0..5000).step_by(10)), Shedding::default());
     let has_written = |second: &i64| {
         let decider = decider.at(at(*second));
-        let changes = decider.shed(&mut shedding, &events.churn, &decider.view());
+        let changes = shed(decider, &mut shedding, &events);
         for change in &changes {
             let deletion_cost = change.cost.map_or(DeletionCost::Unset, |_| DeletionCost::Overruled(0));
             state.pods.insert(change.pod.key().clone(), PodRecord { deletion_cost, ..PodRecord::clone(&change.pod) });
