@@ -71,7 +71,7 @@ impl Assigner<'_, '_> {
             }
             return;
         }
-        let ranking = ranking(market, group);
+        let ranking = ranks(market, group);
         let own = self.pinned.len();
         let mut is_stuck = false;
         queue.retain(|&member| {
@@ -79,7 +79,7 @@ impl Assigner<'_, '_> {
                 return true;
             }
             let mut classes = self.best_classes(group, pod, needs_free_volume(&member).then_some(member));
-            let Some(&chosen) = ranking.iter().find(|class| classes.contains(**class)) else {
+            let Some(chosen) = self.choose(&ranking, &classes) else {
                 is_stuck = !needs_free_volume(&member);
                 return true;
             };
@@ -108,6 +108,14 @@ impl Assigner<'_, '_> {
             self.turn += 1;
             false
         });
+    }
+
+    /// Among equals, a class that gets a node anyway comes first, so that a few replicas share nodes.
+    fn choose(&self, ranking: &[(Rank, usize)], classes: &ClassSet) -> Option<usize> {
+        let mut allowed = ranking.iter().filter(|(_, class)| classes.contains(*class)).peekable();
+        let &(best, first) = *allowed.peek()?;
+        let mut equals = allowed.take_while(|(rank, _)| *rank == best).map(|(_, class)| *class);
+        equals.find(|class| self.opened[*class]).or(Some(first))
     }
 
     /// The volumes that the pod would take in a class. Those that exist are few, and each is in some place.
@@ -146,14 +154,21 @@ impl Assigner<'_, '_> {
     }
 }
 
-/// The group's classes, by pool weight and then by what one of its pods costs there.
+/// A class's pool weight, and what one pod costs there.
+type Rank = (Reverse<i32>, u64);
+
+/// The group's classes, the best first.
 pub fn ranking(market: &Market<'_>, group: &Group) -> Vec<usize> {
-    let rank = |index: &usize| {
-        let class = &market.classes[*index];
+    ranks(market, group).into_iter().map(|(_, class)| class).collect()
+}
+
+fn ranks(market: &Market<'_>, group: &Group) -> Vec<(Rank, usize)> {
+    let rank = |index: usize| {
+        let class = &market.classes[index];
         let bins = class.paid_frontier().map(|size| &size.bin).filter(|bin| bin.room.holds(&group.need));
         let cost = bins.map(|bin| bin.cost * bin.room.share(&group.need)).fold(f64::INFINITY, f64::min);
         // The bits of floats that are not negative sort as the floats do.
         (Reverse(class.pool.weight), cost.to_bits())
     };
-    group.classes.ones().sorted_by_cached_key(rank).collect()
+    group.classes.ones().map(|index| (rank(index), index)).sorted().collect()
 }

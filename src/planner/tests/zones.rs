@@ -20,6 +20,16 @@ fn a_spread_counts_the_replicas_that_run() {
 }
 
 #[test]
+fn a_replica_with_a_choice_joins_a_zone_that_gets_a_node_anyway() {
+    let plan = plan(
+        &[pool("p")],
+        &[app("db", 1, 1.0).spread_over(ZONE).on(ZONE, &["c"]), app("web", 1, 0.5).spread_over(ZONE)],
+    );
+    assert_eq!(count_by(&plan, "web", ZONE), [("c", 1)]);
+    assert_eq!(types(&plan), ["small"]);
+}
+
+#[test]
 fn anti_affinity_leaves_the_replicas_beyond_one_a_zone() {
     let plan = plan(&[pool("p")], &[app("db", 5, 1.0).one_per(ZONE)]);
     assert_eq!(count_by(&plan, "db", ZONE), [("a", 1), ("b", 1), ("c", 1)]);
