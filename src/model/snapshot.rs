@@ -57,6 +57,8 @@ pub struct Snapshot {
     pub min_values_policy: MinValuesPolicy,
     /// It has the charges of the nodes that are not leaving.
     pub ledger: Ledger,
+    /// Whether its plan is one of many that a search tries, and so must be quick.
+    pub is_trial: bool,
 }
 
 impl Snapshot {

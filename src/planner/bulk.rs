@@ -9,9 +9,12 @@ use super::batch::{Group, Member, PodId};
 use super::domains::{self, PinnedPods};
 use super::draft::{Draft, until_stable};
 use super::market::SizeId;
-use super::packing::{Item, Problem};
+use super::packing::{Care, Item, Problem};
 use super::{colocation, existing, merges, replicas_apart};
 use crate::fit::HostId;
+
+/// Up to this many pods, rounding to whole nodes is much of the waste, and a thorough search takes little time.
+const MOST_FOR_CARE: usize = 400;
 
 /// How the packer is to spend the limits.
 #[derive(Clone, Copy)]
@@ -28,6 +31,7 @@ pub fn buy(draft: &mut Draft<'_>, tactics: Tactics) -> Vec<PodId> {
     let mut pinned = domains::assign(draft);
     let limits = colocation::limits(batch, tactics.layers);
     let mut placements = existing::reserve(draft, &mut pinned);
+    let is_worth_care = !batch.snapshot.is_trial && batch.snapshot.pending.len() <= MOST_FOR_CARE;
     let trusted = market
         .classes_where(|class| tactics.trusts_lighter_pools || class.frontier().any(|size| size.bin.usage.is_empty()));
 
@@ -57,6 +61,7 @@ pub fn buy(draft: &mut Draft<'_>, tactics: Tactics) -> Vec<PodId> {
             items: takers.iter().map(item).collect(),
             bins: sizes.iter().map(|size| market.size(*size).bin.clone()).collect(),
             headroom: draft.headroom.clone(),
+            care: if is_worth_care { Care::Thorough } else { Care::Quick },
         };
         // Where limits leave some pods out, those with the earliest turns must be the ones that stay in.
         takers.iter_mut().for_each(|pinned| pinned.pods.sort_unstable_by_key(|pod| Reverse(*pod)));

@@ -63,7 +63,7 @@ impl Merger<'_> {
     }
 
     fn try_merge(&self, loads: &[Load], parts: Vec<usize>) -> Option<Merge> {
-        let Problem { items, bins, headroom } = self.problem;
+        let Problem { items, bins, headroom, .. } = self.problem;
         let mut load = Load::empty(0, bins);
         for &(item, count) in parts.iter().flat_map(|at| &loads[*at].items) {
             (load.tolerates(item, items) >= count).then(|| load.add(item, count, items))?;

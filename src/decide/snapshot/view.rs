@@ -83,6 +83,7 @@ impl Decider<'_> {
             preference_policy: policies.preferences,
             min_values_policy: policies.min_values,
             ledger: Default::default(),
+            is_trial: false,
         };
         if policies.devices {
             allocations::add(state, resolver, &sorted.residents, &mut snapshot);

@@ -38,6 +38,7 @@ pub fn plan(
         namespaces: whole.namespaces.clone(),
         storage: if has_volumes { whole.storage.clone() } else { Default::default() },
         devices: whole.devices.clone(),
+        is_trial: true,
         ..*whole
     };
     let offerings: usize = pools.iter().flat_map(|pool| &*pool.instance_types).map(|known| known.offerings.len()).sum();

@@ -7,23 +7,42 @@ use itertools::Itertools;
 use super::exact;
 use super::limited;
 use super::load::Load;
-use super::problem::{Headroom, Problem};
+use super::problem::{Care, Headroom, Problem};
 use super::relaxation::{self, Effort, Relaxation};
 use super::rows::Rows;
 
 const FIRST: Effort = Effort { rounds: 60, bins: 12, seeds: 6 };
 const LATER: Effort = Effort { rounds: 6, bins: 8, seeds: 4 };
+/// How many times those efforts [`Care::Thorough`] makes.
+const THOROUGH: usize = 3;
 
 /// The problem's bins are sorted by cost.
 pub fn solve(problem: &Problem) -> Vec<Load> {
+    let quick = dive(problem, Care::Quick);
+    let is_complete = |dive: &Dive<'_>| {
+        dive.loads.iter().map(Load::count).sum::<u32>() == problem.items.iter().map(|item| item.count).sum::<u32>()
+    };
+    if problem.care == Care::Quick || !quick.has_rounded || !is_complete(&quick) {
+        return quick.loads;
+    }
+    // Either can be unlucky in its rounding.
+    let thorough = dive(problem, Care::Thorough);
+    let cost = |dive: &Dive<'_>| dive.loads.iter().map(|load| problem.bins[load.bin].cost).sum::<f64>();
+    if is_complete(&thorough) && cost(&thorough) < cost(&quick) - exact::TIE { thorough.loads } else { quick.loads }
+}
+
+fn dive(problem: &Problem, care: Care) -> Dive<'_> {
     let mut dive = Dive {
         problem,
+        care,
+        has_rounded: false,
         left: problem.items.iter().map(|item| item.count).enumerate().filter(|(_, count)| *count > 0).collect(),
         headroom: problem.headroom.clone(),
         loads: Vec::new(),
         hints: Vec::new(),
     };
-    let mut effort = FIRST;
+    let factor = if care == Care::Thorough { THOROUGH } else { 1 };
+    let mut effort = FIRST.times(factor);
     while !dive.left.is_empty() {
         let best = exact::solve(problem, &dive.left, &dive.headroom);
         if let Some(rest) = best.or_else(|| limited::solve(problem, &dive.left, &dive.headroom)) {
@@ -34,13 +53,16 @@ pub fn solve(problem: &Problem) -> Vec<Load> {
         if !dive.step(effort, top) {
             dive.left.retain(|(item, _)| problem.items[*item].rank < top);
         }
-        effort = LATER;
+        (effort, dive.has_rounded) = (LATER.times(factor), true);
     }
-    dive.loads
+    dive
 }
 
 struct Dive<'p> {
     problem: &'p Problem,
+    care: Care,
+    /// False if an exact search has packed everything.
+    has_rounded: bool,
     left: Vec<(usize, u32)>,
     headroom: Headroom,
     loads: Vec<Load>,
@@ -120,7 +142,7 @@ impl Dive<'_> {
                 bought.extend(self.fill(pattern, rows));
             }
         }
-        let least = (used.len() / 5).max(1);
+        let least = if self.care == Care::Thorough { 1 } else { (used.len() / 5).max(1) };
         for (pattern, _) in &used {
             if bought.len() < least && (bought.is_empty() || rows.can_fill(pattern)) {
                 bought.extend(self.fill(pattern, rows));

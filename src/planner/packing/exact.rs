@@ -7,7 +7,7 @@ use super::problem::{Headroom, Problem};
 const MOST_STEPS: u64 = 200_000;
 
 /// Costs this close count as equal.
-const TIE: f64 = 1e-9;
+pub const TIE: f64 = 1e-9;
 
 #[derive(Clone, Copy)]
 struct Best {

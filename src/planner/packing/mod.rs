@@ -17,7 +17,7 @@ mod whole;
 use super::vector::Vector;
 pub use load::Load;
 pub use parts::regions;
-pub use problem::{Bin, Colocation, Headroom, Item, Problem, SharedLimits};
+pub use problem::{Bin, Care, Colocation, Headroom, Item, Problem, SharedLimits};
 use simplex::{Column, Simplex};
 pub use whole::pack;
 

@@ -31,7 +31,8 @@ impl Part {
         if !bins.iter().any(Bin::is_limited) {
             items.iter_mut().for_each(|item| item.rank = Item::ORDINARY);
         }
-        Problem { items, bins, headroom: Headroom(limits.iter().map(|limit| whole.headroom.0[*limit]).collect()) }
+        let headroom = Headroom(limits.iter().map(|limit| whole.headroom.0[*limit]).collect());
+        Problem { items, bins, headroom, care: whole.care }
     }
 
     pub fn in_whole(&self, load: Load) -> Load {

@@ -110,11 +110,19 @@ impl Item {
     pub const ORDINARY: u8 = 1;
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Care {
+    Quick,
+    /// Also tries a harder search, which solves again after each bin that it has to round up to.
+    Thorough,
+}
+
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub items: Vec<Item>,
     pub bins: Vec<Bin>,
     pub headroom: Headroom,
+    pub care: Care,
 }
 
 impl Problem {
@@ -124,7 +132,7 @@ impl Problem {
 
     /// False if, in some dimension, the items need more than the limits can buy.
     pub fn may_hold_all(&self) -> bool {
-        let Self { items, bins, headroom } = self;
+        let Self { items, bins, headroom, .. } = self;
         (0..items.first().map_or(0, |item| item.need.0.len())).all(|dimension| {
             // Each bin is charged only to the limit that allows the fewest of it.
             let mut most = vec![0.0; headroom.0.len()];

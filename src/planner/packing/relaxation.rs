@@ -27,6 +27,12 @@ pub struct Effort {
     pub seeds: usize,
 }
 
+impl Effort {
+    pub fn times(self, factor: usize) -> Self {
+        Self { rounds: self.rounds * factor, bins: self.bins * factor, seeds: self.seeds * factor }
+    }
+}
+
 pub struct Relaxation {
     /// The patterns in use, with their fractional counts.
     pub used: Vec<(Load, f64)>,

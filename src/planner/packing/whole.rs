@@ -19,11 +19,12 @@ pub fn pack(problem: &Problem) -> Vec<Load> {
 
 /// Most limits are far from reached, and without them a problem has smaller parts and far fewer bins.
 fn as_if_unlimited(problem: &Problem) -> Option<Vec<Load>> {
-    let Problem { items, bins, headroom } = problem;
+    let Problem { items, bins, headroom, care } = problem;
     let mut loads = pack(&Problem {
         items: items.clone(),
         bins: bins.iter().map(|bin| Bin { usage: bin.cover().into_iter().collect(), ..bin.clone() }).collect(),
         headroom: headroom.clone(),
+        care: *care,
     });
     let mut headroom = headroom.clone();
     for load in loads.iter_mut().sorted_by(|a, b| b.bin.cmp(&a.bin)) {

@@ -1,5 +1,5 @@
 use super::fixtures::*;
-use crate::model::{Pool, keys};
+use crate::model::{Pool, Snapshot, keys};
 use crate::planner::{self, Target};
 
 #[test]
@@ -13,6 +13,24 @@ fn a_large_batch_of_sizes_that_complement_each_other_meets_the_lower_bound() {
     let plan = plan(&[pool("p")], &[app("big", 500, 1.25), app("little", 500, 0.75)]);
     assert_eq!(plan.price(), price(50.0));
     assert!(plan.lower_bound <= plan.price() && plan.lower_bound > price(49.99));
+}
+
+#[test]
+fn a_small_batch_never_costs_more_than_its_quick_plan_and_often_less() {
+    let saving = |batch: usize| {
+        let apps = (0..30).map(|at| {
+            let cpus = 0.15 + ((at * 37 + batch * 11) % 61) as f64 / 20.0;
+            let app = app(&format!("app-{at}"), 1 + (at + batch) % 6, cpus);
+            if at % 3 == 0 { app.on(keys::ZONE, &[ZONES[at / 3 % 3]]) } else { app }
+        });
+        let snapshot = snapshot(&[pool("p")], &[], &apps.collect::<Vec<_>>());
+        let [quick, thorough] = [true, false].map(|is_trial| planner::plan(&Snapshot { is_trial, ..snapshot.clone() }));
+        assert!(thorough.unschedulable.is_empty());
+        quick.price().as_f64() - thorough.price().as_f64()
+    };
+    let savings: Vec<f64> = (0..16).map(saving).collect();
+    assert!(savings.iter().all(|saving| *saving > -1e-9), "{savings:?}");
+    assert!(savings.iter().filter(|saving| **saving > 1e-9).count() >= 2, "{savings:?}");
 }
 
 #[test]
