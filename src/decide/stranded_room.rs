@@ -3,6 +3,8 @@
 //! A plan fills a node exactly, but the pods that follow its first ones do not. They leave a gap on every node, whatever
 //! its size, and they use up one of its resources before the others.
 
+use std::ops::RangeInclusive;
+
 use parking_lot::Mutex;
 
 use super::churn::Churn;
@@ -11,8 +13,10 @@ use super::snapshot::ClusterView;
 use crate::capacity::Prices;
 use crate::model::{Price, Resources, UsualPod, keys};
 
-/// What that gap counts for, in average pods. Large pods are the ones that do not fit, and they need nodes of their own.
-const GAP: f64 = 2.0;
+/// What that gap counts for, in average pods. It is over a half, since large pods are the ones that do not fit.
+const GAP: RangeInclusive<f64> = 1.0..=2.0;
+/// It counts for one with each this many pods of the pool. A small pool has too few later pods to fill a large node.
+const PODS_PER_GAP: f64 = 20.0;
 /// How much the later pods of a node count beside its first ones.
 const LATER_PODS: f64 = 3.0;
 
@@ -40,7 +44,8 @@ impl Decider<'_> {
                 }
             }
             let (share, price) = (trend.turnover(pods).min(1.0), nodes.iter().map(|(price, _)| *price).sum::<Price>());
-            let gap = GAP * share * price.as_f64() / pods.max(1) as f64;
+            let gap = (pods as f64 / PODS_PER_GAP).clamp(*GAP.start(), *GAP.end());
+            let gap = gap * share * price.as_f64() / pods.max(1) as f64;
             pool.node_cost = pool.node_cost + Price::per_hour(gap).unwrap_or_default();
             // Choosing by shape takes the cheaper types off a claim, which `minValues` may need.
             if pool.min_values.is_empty() {

@@ -103,6 +103,22 @@ fn a_replica_of_a_service_never_waits_and_nor_does_a_job_that_the_room_would_not
 }
 
 #[test]
+fn only_a_pool_with_many_pods_pays_much_more_for_a_large_node() {
+    let nodes = |running: usize| {
+        let decider @ Decider { state, .. } = full_cluster(0);
+        for name in (4..running).map(|index| format!("more-{index}")) {
+            add_node(state, &name, "small", "2");
+            put(&state.pods, job(&name, "2", &name));
+        }
+        let catalog = Arc::new(Sizes([size("small", 2, 0.1), size("large", 8, 0.5)].into()));
+        let decider = Decider { inventory: leak(Inventory::new(vec![catalog], Gates::default())), ..decider };
+        (0..4).for_each(|index| put(&state.pods, job(&format!("next-{index}"), "2", "")));
+        decider.provision(&Mutex::default(), Buying::Allowed(&history(state, 1))).1.launches.len()
+    };
+    assert_eq!([4, 40].map(nodes), [4, 1]);
+}
+
+#[test]
 fn under_churn_one_large_node_is_bought_in_place_of_several_that_cost_a_little_less() {
     let decider @ Decider { state, .. } = full_cluster(0);
     let catalog = Arc::new(Sizes([size("small", 2, 0.1), size("large", 8, 0.45)].into()));
