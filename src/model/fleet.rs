@@ -69,6 +69,13 @@ pub struct Terms {
     pub node_cost: Price,
 }
 
+impl Terms {
+    /// What removing the node must save each hour.
+    pub fn required_saving(&self, candidate: &Candidate) -> f64 {
+        candidate.disruption_cost * self.saving_per_cost
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Fleet {
     pub candidates: Vec<Candidate>,

@@ -117,7 +117,8 @@ fn units<'a>(draft: &Draft<'a>, groups: &[usize], hosts: &[HostId]) -> Vec<Unit<
         for members in members.chunks(size) {
             let suitable = hosts.iter().filter(|host| existing::suits(draft, members[0], **host));
             let old = suitable.map(|host| (&draft.start.host(*host).location, &[][..]));
-            let classes = domains::ranking(draft.market, group).into_iter().map(|class| &draft.market.classes[class]);
+            let classes =
+                domains::ranking(draft.market, group).into_iter().map(|(_, class)| &draft.market.classes[class]);
             let new = classes.map(|class| (&class.host.location, class.daemon_counters.as_slice()));
             let places = new.chain(old).unique_by(|(node, _)| group.domains_at(node)).map(|(node, daemon_counters)| {
                 Place { domains: group.domains_at(node), node, anywhere: node.without_host(), daemon_counters }

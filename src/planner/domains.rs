@@ -71,7 +71,7 @@ impl Assigner<'_, '_> {
             }
             return;
         }
-        let ranking = ranks(market, group);
+        let ranking = ranking(market, group);
         let own = self.pinned.len();
         let mut is_stuck = false;
         queue.retain(|&member| {
@@ -155,14 +155,10 @@ impl Assigner<'_, '_> {
 }
 
 /// A class's pool weight, and what one pod costs there.
-type Rank = (Reverse<i32>, u64);
+pub type Rank = (Reverse<i32>, u64);
 
 /// The group's classes, the best first.
-pub fn ranking(market: &Market<'_>, group: &Group) -> Vec<usize> {
-    ranks(market, group).into_iter().map(|(_, class)| class).collect()
-}
-
-fn ranks(market: &Market<'_>, group: &Group) -> Vec<(Rank, usize)> {
+pub fn ranking(market: &Market<'_>, group: &Group) -> Vec<(Rank, usize)> {
     let rank = |index: usize| {
         let class = &market.classes[index];
         let bins = class.paid_frontier().map(|size| &size.bin).filter(|bin| bin.room.holds(&group.need));

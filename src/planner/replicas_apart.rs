@@ -3,7 +3,7 @@
 //! The scheduler counts the pods that are nominated for a node toward the spread of any pod that it tries there, so two
 //! such replicas cannot both be steered to one node. Apart, they also survive a lost node better.
 
-use super::packing::{self, Item, Load, Problem};
+use super::packing::{self, Item, Load, Problem, placed};
 
 /// What keeping replicas apart may cost, as a multiple of the price. Pods that cannot be steered cost more than this.
 const MOST_MARKUP: f64 = 1.03;
@@ -24,8 +24,7 @@ pub fn pack(problem: &Problem, is_spread: &[bool]) -> Vec<Load> {
         let apart = std::thread::Builder::new().spawn_scoped(scope, || packing::pack(&apart));
         (packing::pack(problem), apart.ok().and_then(|thread| thread.join().ok()))
     });
-    let placed = |loads: &[Load]| loads.iter().map(Load::count).sum::<u32>();
-    let cost = |loads: &[Load]| loads.iter().map(|load| problem.bins[load.bin].cost).sum::<f64>();
+    let cost = |loads: &[Load]| packing::cost(loads, &problem.bins);
     let markup = if placed(&free) > SMALL_BATCH { MOST_MARKUP } else { 1.0 + 1e-9 };
     apart.filter(|apart| placed(apart) >= placed(&free) && cost(apart) <= cost(&free) * markup).unwrap_or(free)
 }

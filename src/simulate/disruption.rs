@@ -173,7 +173,7 @@ impl Disruption {
         candidates.fleet.turn = self.decisions.wrapping_mul(7919);
         self.next_quiet = candidates.quiet_from.values().copied().filter(|time| *time > now).min();
         let decision = decider.decide(&mut view.snapshot, &mut candidates);
-        let costs = decider.shed(&mut self.shedding, &world.pod_events.churn, &view, &candidates);
+        let costs = decider.shed(&mut self.shedding, &world.pod_events.churn, &view, &candidates.ripening);
         let started =
             self.moves.start(decider.state, &candidates, &decision, now, |claim| machines::christen(world, claim));
         for order in &started {

@@ -57,7 +57,7 @@ fn decide(ctl: &DisruptionController, moves: &Moves) -> (Candidates, Decision, V
     let decision = decider.decide(&mut view.snapshot, &mut candidates);
     ctl.metrics.disruption.decided(start.elapsed(), decision.is_cut_short, candidates.eligible());
     ctl.metrics.disruption.scored(ctl.state, &candidates, &view.snapshot.nodes, &decision);
-    let costs = decider.shed(&mut ctl.shedding.lock(), &ctl.pod_events.churn, &view, &candidates);
+    let costs = decider.shed(&mut ctl.shedding.lock(), &ctl.pod_events.churn, &view, &candidates.ripening);
     (candidates, decision, costs)
 }
 

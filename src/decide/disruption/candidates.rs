@@ -233,11 +233,10 @@ impl Finder<'_> {
     /// No move waits for the nodes that are nearly quiet. Those that one is likely to take are noted as ripening.
     fn stop_awaiting(&mut self, members: &mut [Member], terms: &Terms) {
         for member in members.iter_mut().filter(|member| member.candidate.consolidation == Consolidation::Soon) {
-            let required = RIPE * member.candidate.disruption_cost * terms.saving_per_cost;
+            let required = RIPE * terms.required_saving(&member.candidate);
             if terms.allowance.limit(Reason::Underutilized) > 0
                 && member.candidate.price.is_some_and(|price| price.as_f64() >= required)
-                && self.admit(member).is_ok()
-                && member.candidate.consolidation == Consolidation::Soon
+                && matches!(self.admission(member), Ok(Consolidation::Soon))
             {
                 self.candidates.ripening.insert(member.record.name.clone());
             }
@@ -306,7 +305,14 @@ impl Finder<'_> {
             && !self.view.residents[member.candidate.node].iter().any(is_restarting)
     }
 
-    fn admit(&self, Member { claim, record, candidate }: &mut Member) -> Result<(), Blocker> {
+    fn admit(&self, member: &mut Member) -> Result<(), Blocker> {
+        member.candidate.consolidation = self.admission(member)?;
+        Ok(())
+    }
+
+    /// Whether the node may be consolidated, if nothing blocks it. Some things keep a drifted node from that alone.
+    fn admission(&self, Member { claim, record, candidate }: &Member) -> Result<Consolidation, Blocker> {
+        let mut consolidation = candidate.consolidation;
         if self.decider.state.node_of(claim).is_err() || self.decider.state.claims_of(record).len() > 1 {
             return Err(Blocker::Duplicate);
         }
@@ -316,7 +322,7 @@ impl Finder<'_> {
                     && candidate.is_for(Reason::Drifted)
                     && blockers::overrides_pods(claim, Reason::Drifted) =>
             {
-                candidate.consolidation = Consolidation::No;
+                consolidation = Consolidation::No;
             }
             Some(blocker) => return Err(blocker),
             None => {}
@@ -324,28 +330,26 @@ impl Finder<'_> {
         let may_be_covered =
             record.labels.get(keys::CAPACITY_TYPE) != Some(keys::SPOT) && candidate.disruption_cost > 1.0;
         match &self.undiscovered {
-            Some(_) if may_be_covered && candidate.is_for(Reason::Drifted) => {
-                candidate.consolidation = Consolidation::No
-            }
+            Some(_) if may_be_covered && candidate.is_for(Reason::Drifted) => consolidation = Consolidation::No,
             Some(why) if may_be_covered => return Err(Blocker::CommitmentsUnknown(why.clone())),
             _ => {}
         }
         let mut pods = self.view.residents[candidate.node].iter().filter(|pod| pod.is_movable());
         match pods.find_map(|pod| Some((pod.key(), self.moves.workloads.backed_off_until(pod, self.decider.now)?))) {
-            Some(_) if candidate.is_for(Reason::Drifted) => candidate.consolidation = Consolidation::No,
+            Some(_) if candidate.is_for(Reason::Drifted) => consolidation = Consolidation::No,
             Some((pod, until)) => return Err(Blocker::WorkloadBackedOff(pod.clone(), until)),
             None => {}
         }
         let churn = self.pod_events.churn.lock();
         let mut pods = self.view.residents[candidate.node].iter().filter(|pod| pod.is_movable());
         match pods.find(|pod| churn.is_about_to_end(self.decider.state, pod, self.decider.now)) {
-            Some(_) if candidate.is_for(Reason::Drifted) => candidate.consolidation = Consolidation::No,
+            Some(_) if candidate.is_for(Reason::Drifted) => consolidation = Consolidation::No,
             Some(pod) => return Err(Blocker::AboutToEnd(pod.key().clone())),
             None => {}
         }
         self.moves
             .rests
             .waiting(&claim.name().into(), self.decider.now)
-            .map_or(Ok(()), |(_, why)| Err(Blocker::Undone(why)))
+            .map_or(Ok(consolidation), |(_, why)| Err(Blocker::Undone(why)))
     }
 }

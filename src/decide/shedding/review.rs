@@ -1,12 +1,13 @@
 //! Chooses the nodes to shed. The choice changes slowly, since each change is a write.
 
+use std::collections::HashSet;
+
 use parking_lot::Mutex;
 
 use super::deletion_costs::CostChange;
 use super::memory::{Shedding, TURNS};
 use crate::api::names;
 use crate::decide::churn::Churn;
-use crate::decide::disruption::Candidates;
 use crate::decide::disruption::allowance::allowance;
 use crate::decide::{ClusterView, Decider};
 use crate::model::{Name, Reason};
@@ -23,21 +24,21 @@ const TAINT_LEAD: f64 = 0.03;
 const QUEUE_LEAD: f64 = 0.05;
 
 impl Decider<'_> {
-    /// Decides which nodes are shed now, and returns the deletion costs to write for that.
+    /// Decides which nodes are shed now, and returns the deletion costs to write for that. The `ripening` nodes get none.
     pub fn shed(
         self,
         shedding: &mut Shedding,
         churn: &Mutex<Churn>,
         view: &ClusterView,
-        candidates: &Candidates,
+        ripening: &HashSet<Name>,
     ) -> Vec<CostChange> {
         churn.lock().forget_old(self.now);
-        self.review(shedding, churn, view, candidates);
+        self.review(shedding, churn, view, ripening);
         self.deletion_costs(shedding, churn)
     }
 
     /// Ranks the nodes of each pool whose pods come and go, and forgets all others.
-    fn review(self, shedding: &mut Shedding, churn: &Mutex<Churn>, view: &ClusterView, candidates: &Candidates) {
+    fn review(self, shedding: &mut Shedding, churn: &Mutex<Churn>, view: &ClusterView, ripening: &HashSet<Name>) {
         let (levels, mut turns) = (std::mem::take(&mut shedding.levels), std::mem::take(&mut shedding.turns));
         if turns.values().any(|turn| *turn >= TURNS) {
             turns.clear();
@@ -66,7 +67,7 @@ impl Decider<'_> {
                 }
                 let turn = match turns.get(&node.name) {
                     // Each pod that left would start its `consolidateAfter` anew.
-                    _ if candidates.ripening.contains(&node.name) => continue,
+                    _ if ripening.contains(&node.name) => continue,
                     Some(turn) if node.cover + QUEUE_SLACK >= QUEUE_COVER => *turn,
                     None if node.cover >= QUEUE_COVER && !trend.is_rising => {
                         next_turn += 1;

@@ -66,7 +66,7 @@ fn loose_fleet(state: &State) {
 fn shed(decider: Decider<'_>, shedding: &mut Shedding, events: &PodEvents) -> Vec<CostChange> {
     let mut view = decider.view();
     let candidates = decider.candidates_during(&Moves::default(), events, &mut view);
-    decider.shed(shedding, &events.churn, &view, &candidates)
+    decider.shed(shedding, &events.churn, &view, &candidates.ripening)
 }
 
 /// The nodes whose taints would be written, and the deletion costs.

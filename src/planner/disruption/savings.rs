@@ -42,7 +42,7 @@ impl Search<'_> {
 
     fn required_saving(&self, candidate: usize) -> f64 {
         let candidate = &self.fleet.candidates[candidate];
-        candidate.disruption_cost * self.fleet.terms[candidate.terms].saving_per_cost
+        self.fleet.terms[candidate.terms].required_saving(candidate)
     }
 
     /// What keeping a node costs, given that it spares its pods an eviction.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::exact;
 use super::limited;
-use super::load::Load;
+use super::load::{self, Load};
 use super::problem::{Care, Headroom, Problem};
 use super::relaxation::{self, Effort, Relaxation};
 use super::rows::Rows;
@@ -19,15 +19,14 @@ const THOROUGH: usize = 3;
 /// The problem's bins are sorted by cost.
 pub fn solve(problem: &Problem) -> Vec<Load> {
     let quick = dive(problem, Care::Quick);
-    let is_complete = |dive: &Dive<'_>| {
-        dive.loads.iter().map(Load::count).sum::<u32>() == problem.items.iter().map(|item| item.count).sum::<u32>()
-    };
+    let items: u32 = problem.items.iter().map(|item| item.count).sum();
+    let is_complete = |dive: &Dive<'_>| load::placed(&dive.loads) == items;
     if problem.care == Care::Quick || !quick.has_rounded || !is_complete(&quick) {
         return quick.loads;
     }
     // Either can be unlucky in its rounding.
     let thorough = dive(problem, Care::Thorough);
-    let cost = |dive: &Dive<'_>| dive.loads.iter().map(|load| problem.bins[load.bin].cost).sum::<f64>();
+    let cost = |dive: &Dive<'_>| load::cost(&dive.loads, &problem.bins);
     if is_complete(&thorough) && cost(&thorough) < cost(&quick) - exact::TIE { thorough.loads } else { quick.loads }
 }
 

@@ -11,6 +11,15 @@ pub struct Load {
     pub used: Vector,
 }
 
+/// How many items the loads hold between them.
+pub fn placed(loads: &[Load]) -> u32 {
+    loads.iter().map(Load::count).sum()
+}
+
+pub fn cost(loads: &[Load], bins: &[Bin]) -> f64 {
+    loads.iter().map(|load| bins[load.bin].cost).sum()
+}
+
 impl Load {
     pub fn empty(bin: usize, bins: &[Bin]) -> Self {
         Self { bin, items: Vec::new(), used: Vector::zeros(bins[bin].room.0.len()) }

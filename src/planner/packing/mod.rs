@@ -15,7 +15,7 @@ mod simplex;
 mod whole;
 
 use super::vector::Vector;
-pub use load::Load;
+pub use load::{Load, cost, placed};
 pub use parts::regions;
 pub use problem::{Bin, Care, Colocation, Headroom, Item, Problem, SharedLimits};
 use simplex::{Column, Simplex};
