@@ -5,8 +5,8 @@
 
 use super::packing::{self, Item, Load, Problem, placed};
 
-/// What keeping replicas apart may cost, as a multiple of the price. Pods that cannot be steered cost more than this.
-const MOST_MARKUP: f64 = 1.03;
+/// What keeping replicas apart may cost, as a multiple of the price. The replicas that miss their node otherwise cost about this.
+const MOST_MARKUP: f64 = 1.01;
 /// A batch of this many pods is too small to scatter, and gets the cheapest plan.
 const SMALL_BATCH: u32 = 24;
 

@@ -13,6 +13,15 @@ fn a_spread_gives_each_zone_its_share() {
 }
 
 #[test]
+fn the_replicas_of_a_large_spread_get_a_node_each_only_if_that_costs_next_to_nothing() {
+    let nodes = |price_of_two: f64| {
+        let pool = pool_of("p", vec![instance_type("one", 1.0, 0.1), instance_type("two", 2.0, price_of_two)]);
+        plan(&[pool], &[app("web", 30, 1.0).spread_over(ZONE)]).launches.len()
+    };
+    assert_eq!([0.199, 0.196].map(nodes), [30, 15]);
+}
+
+#[test]
 fn a_spread_counts_the_replicas_that_run() {
     let full = node("n", "a", 2.0, &[app("web", 2, 1.0)]);
     let plan = planner::plan(&snapshot(&[pool("p")], &[full], &[app("web", 4, 1.0).spread_over(ZONE)]));
