@@ -159,6 +159,10 @@ impl Churn {
         trend
     }
 
+    pub fn is_in_any_pool(&self, now: Timestamp) -> bool {
+        self.slots.keys().any(|pool| !self.trend(pool, now).is_steady())
+    }
+
     /// The changes in the recent slots before the slot `end`.
     fn recent(&self, pool: &str, end: i64) -> impl Iterator<Item = &Changes> {
         let start = end - RECENT.as_secs() as i64 / SLOT_SECONDS;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::churn::Churn;
@@ -21,27 +22,27 @@ impl Decider<'_> {
     /// Nothing is bought for the surge of a rollout that is getting on without it.
     pub(super) fn let_rollouts_pass(self, churn: &Mutex<Churn>, view: &mut ClusterView) {
         let mut surges: HashMap<&Name, usize> = HashMap::new();
+        let refused = view.snapshot.pending.iter().filter_map(|pending| view.pods.get(&pending.pod.key));
+        let refused = refused.filter(|pod| pod.is_waiting()).counts_by(|pod| &pod.owner_path);
         for pending in view.snapshot.pending.iter_mut().rev().filter(|pending| pending.may_buy) {
             let Some(pod) = view.pods.get(&pending.pod.key).filter(|pod| pod.is_waiting()) else { continue };
-            let left = surges.entry(&pod.owner_path).or_insert_with(|| self.passing_surge(churn, pod));
+            let surge = || self.passing_surge(churn, pod, refused.get(&pod.owner_path).copied().unwrap_or(0));
+            let left = surges.entry(&pod.owner_path).or_insert_with(surge);
             if *left > 0 && self.now < after(pod.created, SURGE_PATIENCE) {
                 (*left, pending.may_buy) = (*left - 1, false);
             }
         }
     }
 
-    /// A rollout gets on if a new pod is starting, since an old one goes when that is Ready.
-    fn passing_surge(self, churn: &Mutex<Churn>, pod: &PodRecord) -> usize {
+    /// A rollout gets on if a new pod is starting or gets a node, since an old one goes when that is Ready.
+    fn passing_surge(self, churn: &Mutex<Churn>, pod: &PodRecord, refused: usize) -> usize {
         let Some(deployment) = pod.deployment().and_then(|key| self.state.deployments.get(&key)) else { return 0 };
         let is_rolling = |pause| churn.lock().is_rolling(self.state, pod, pause, self.now);
-        let is_one_starting = || {
-            self.state
-                .pods
-                .by(&Field::Owner(pod.owner_path.clone()))
-                .iter()
-                .any(|pod| pod.is_movable() && !pod.is_ready)
+        let (surge, _) = deployment.rollout_bounds();
+        let is_one_coming = || {
+            let replicas = self.state.pods.by(&Field::Owner(pod.owner_path.clone()));
+            refused > surge || replicas.iter().any(|pod| pod.is_movable() && !pod.is_ready)
         };
-        let gets_on = is_rolling(NEXT_STEP) || (is_rolling(SURGE_PATIENCE) && is_one_starting());
-        if gets_on { deployment.rollout_bounds().0 } else { 0 }
+        if is_rolling(NEXT_STEP) || (is_rolling(SURGE_PATIENCE) && is_one_coming()) { surge } else { 0 }
     }
 }

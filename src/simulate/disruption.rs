@@ -78,6 +78,9 @@ impl Disruption {
             false => Activity::Removing,
         };
         let is_wanted = self.next_quiet.take_if(|time| *time <= now).is_some();
+        if is_wanted && cluster.world.pod_events.churn.lock().is_in_any_pool(now) {
+            self.schedule.urge();
+        }
         if self.schedule.is_due(activity, is_wanted, now) && now >= after(self.decided, self.resolution) {
             let has_started = cluster.world.decider.could_any_node_go() && self.decide(cluster);
             self.schedule.note_decision(now..now, has_started);

@@ -67,8 +67,11 @@ impl DisruptionController {
                 false if moves.underway.is_empty() && !state.claims.has(&Field::Deleting) => Activity::None,
                 false => Activity::Removing,
             };
-            let now = Timestamp::now();
-            if schedule.is_due(activity, is_wanted.swap(false, Ordering::Relaxed), now) {
+            let (now, is_wanted) = (Timestamp::now(), is_wanted.swap(false, Ordering::Relaxed));
+            if is_wanted && churn.lock().is_in_any_pool(now) {
+                schedule.urge();
+            }
+            if schedule.is_due(activity, is_wanted, now) {
                 let has_started = deciding::round(self, &mut moves, &mut reporter).await;
                 schedule.note_decision(now..Timestamp::now(), has_started);
             }

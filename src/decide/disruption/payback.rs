@@ -7,7 +7,7 @@ use crate::decide::churn::Trend;
 use crate::decide::startup;
 
 /// The threshold is what a move must save in a pool that takes this many hours or more to turn over.
-const CALM_HOURS: f64 = 28.0;
+const CALM_HOURS: f64 = 26.0;
 /// A rising load soon fills the room that a move would give up.
 const WHILE_RISING: f64 = 4.0;
 /// The time from a replacement's start to the end of its source.

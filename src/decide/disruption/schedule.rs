@@ -27,11 +27,17 @@ pub struct Schedule {
     last: Timestamp,
     period: Duration,
     is_wanted: bool,
+    is_urgent: bool,
 }
 
 impl Schedule {
     pub fn new(now: Timestamp) -> Self {
-        Self { last: now, period: PERIOD, is_wanted: true }
+        Self { last: now, period: PERIOD, is_wanted: true, is_urgent: false }
+    }
+
+    /// Under churn, a node that has become quiet may not stay so, and no whole wave is worth waiting for.
+    pub fn urge(&mut self) {
+        self.is_urgent = true;
     }
 
     /// The budget is whole again when the last node is gone, and a decision is best made with all of it.
@@ -39,6 +45,7 @@ impl Schedule {
         self.is_wanted |= is_wanted || activity != Activity::None;
         let wait = match activity {
             Activity::Evicting => self.period.max(LONGEST_DELAY),
+            _ if self.is_urgent => self.period / HURRY,
             Activity::None if self.is_wanted => self.period / HURRY,
             Activity::None | Activity::Removing => self.period,
         };
@@ -47,7 +54,7 @@ impl Schedule {
 
     pub fn note_decision(&mut self, time: Range<Timestamp>, has_started_moves: bool) {
         let rest = if has_started_moves { Duration::ZERO } else { between(time.start, time.end) * REST };
-        *self = Self { last: time.end, period: PERIOD.max(rest), is_wanted: has_started_moves };
+        *self = Self { last: time.end, period: PERIOD.max(rest), is_wanted: has_started_moves, is_urgent: false };
     }
 }
 
@@ -72,5 +79,17 @@ mod tests {
         schedule.note_decision(at(100)..at(102), false);
         assert!(!schedule.is_due(Activity::None, false, at(141)) && schedule.is_due(Activity::None, false, at(142)));
         assert!(!schedule.is_due(Activity::None, true, at(109)) && schedule.is_due(Activity::None, false, at(110)));
+    }
+
+    #[test]
+    fn an_urged_decision_waits_for_no_move_unless_pods_are_leaving() {
+        let at = |seconds| Timestamp::UNIX_EPOCH + Duration::from_secs(seconds);
+        let mut schedule = Schedule::new(at(0));
+        schedule.note_decision(at(0)..at(1), false);
+        schedule.urge();
+        assert_eq!([4, 5].map(|second| schedule.is_due(Activity::Removing, false, at(second))), [false, true]);
+        assert!(!schedule.is_due(Activity::Evicting, false, at(5)));
+        schedule.note_decision(at(5)..at(5), false);
+        assert!(!schedule.is_due(Activity::Removing, false, at(14)));
     }
 }

@@ -14,7 +14,9 @@ use crate::model::{Name, NodeStage};
 use crate::planner::disruption::{Appraisal, appraise};
 
 /// How much a node's free room speaks for keeping it, beside its pods. A roomy node of a cheap type may yet fill up.
-const ROOM_WEIGHT: f64 = 0.3;
+const ROOM_WEIGHT: f64 = 0.2;
+/// What twice the price adds to a node's worth. A large node takes more scale-downs to empty, and is paid for meanwhile.
+const SIZE_WEIGHT: f64 = 0.07;
 /// How many average pods one that no scale-down will remove counts for, beside its own price.
 const STUCK_WEIGHT: f64 = 2.0;
 /// The share of free room that pods can be expected to fit into.
@@ -65,8 +67,9 @@ impl Decider<'_> {
             return Vec::new();
         }
         let standing = |((member, own), (at, _)): ((&Member, &Appraisal), &(usize, _))| Standing {
-            worth: member.price.map_or(f64::INFINITY, |price| (own.pods + ROOM_WEIGHT * own.room) / price)
-                - lead(&member.name),
+            worth: member.price.map_or(f64::INFINITY, |price| {
+                (own.pods + ROOM_WEIGHT * own.room) / price + SIZE_WEIGHT * price.log2()
+            }) - lead(&member.name),
             per_stuck_pod: member.price.map_or(0.0, |price| STUCK_WEIGHT * demand / pod_count as f64 / price),
             share: own.pods / demand,
             workloads: self.workloads(&view.residents[*at]),

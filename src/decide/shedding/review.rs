@@ -14,14 +14,14 @@ use crate::model::{Name, Reason};
 
 /// The [cover](super::ranking::Ranked::cover) from which a node gets each further taint, and how far it may fall back.
 /// The last taint is for empty nodes, which the scheduler would otherwise choose first.
-const TAINT_COVERS: [f64; names::SHED_TAINTS.len() - 1] = [0.85, 1.0];
+const TAINT_COVERS: [f64; names::SHED_TAINTS.len() - 1] = [0.75, 1.0];
 const TAINT_SLACK: f64 = 0.05;
 /// The same for deletion costs, which must be in place before the load falls.
 const QUEUE_COVER: f64 = 0.85;
 const QUEUE_SLACK: f64 = 0.15;
 /// What each taint and a turn in the queue take off a node's worth, so that two alike do not keep trading places.
-const TAINT_LEAD: f64 = 0.03;
-const QUEUE_LEAD: f64 = 0.05;
+const TAINT_LEAD: f64 = 0.04;
+const QUEUE_LEAD: f64 = 0.1;
 
 impl Decider<'_> {
     /// Decides which nodes are shed now, and returns the deletion costs to write for that. The `ripening` nodes get none.

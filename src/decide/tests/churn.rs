@@ -108,6 +108,24 @@ fn an_empty_node_has_more_taints_than_any_that_holds_a_pod() {
 }
 
 #[test]
+fn a_small_node_is_shed_before_a_large_one_that_is_a_little_emptier() {
+    let decider @ Decider { state, .. } = shedding_cluster();
+    let catalog = Arc::new(Sizes([size("small", 2, 0.1), size("large", 8, 0.4)].into()));
+    let decider = Decider { inventory: leak(Inventory::new(vec![catalog], Gates::default())), ..decider };
+    let nodes =
+        [("a", "large", "8", "8"), ("b", "large", "8", "8"), ("c", "large", "8", "7"), ("d", "small", "2", "1.8")];
+    for (name, size, cpus, used) in nodes {
+        let (mut node, mut job) = (node(name, size, cpus), pod(name, used, name));
+        node["metadata"]["labels"][keys::REGISTERED] = "true".into();
+        job["spec"]["restartPolicy"] = "Never".into();
+        put(&state.claims, claim(name, size, json!({})));
+        put(&state.nodes, node);
+        put(&state.pods, job);
+    }
+    assert_eq!(writes(decider, &mut Shedding::default(), &events(state, "a", steadily())).0, ["d"]);
+}
+
+#[test]
 fn scale_downs_spare_a_node_only_while_a_move_is_about_to_take_it() {
     let is_spared = |disruption: Value, threshold: f64, protected: &str, last_change: i64| {
         let decider @ Decider { state, policies, .. } = shedding_cluster();
@@ -266,6 +284,30 @@ fn the_surge_of_a_rollout_that_gets_on_buys_nothing_and_its_pods_are_not_evicted
         json!({"metadata": {"name": "web", "namespace": "default"}, "spec": {"replicas": 3}, "status": status}),
     );
     assert_eq!([verdicts(1000), verdicts(1200)], [(0, true), (1, false)]);
+}
+
+#[test]
+fn a_rollout_that_stands_still_gets_nodes_for_all_but_its_surge_unless_only_that_waits() {
+    let decider @ Decider { state, .. } = cluster();
+    loose_fleet(state);
+    for pod in state.pods.all() {
+        state.pods.insert(pod.key().clone(), PodRecord { is_ready: true, ..PodRecord::clone(&pod) });
+    }
+    let events = events(state, "on-full", [980]);
+    let status = json!({"replicas": 5, "updatedReplicas": 2});
+    put(
+        &state.deployments,
+        json!({"metadata": {"name": "web", "namespace": "default"}, "spec": {"replicas": 4}, "status": status}),
+    );
+    let mut gated = replica("gated", "2", "");
+    gated["spec"]["schedulingGates"] = json!([{"name": "later"}]);
+    gated["status"] = json!({});
+    put(&state.pods, gated);
+    let served = ["first", "second", "third"].map(|name| {
+        put(&state.pods, replica(name, "2", ""));
+        decider.provision(&Mutex::default(), Buying::Allowed(&events.churn)).1.placements.len()
+    });
+    assert_eq!(served, [1, 1, 2]);
 }
 
 #[test]
