@@ -124,6 +124,34 @@ fn a_job_waits_for_the_room_of_jobs_that_end_and_gets_a_node_if_none_comes() {
     assert!(bought.duration_since(created).as_secs() >= 15, "{created} {bought}");
 }
 
+#[test]
+fn under_churn_a_slightly_dearer_type_is_launched_if_later_pods_can_use_the_rest_of_it() {
+    let cluster = Cluster::start();
+    let roomy = instance_type("roomy", 2, 0.103).with(json!({"resources": {"cpu": "2600m"}}));
+    let _joiner =
+        cluster.joiner_with(&json!([instance_type("tiny", 1, 0.09), instance_type("snug", 2, 0.1), roomy]), &[]);
+    let keeping = disruption(json!({"consolidationPolicy": "WhenEmpty", "consolidateAfter": "1h"}));
+    let filler = deployment("filler", 1, "1");
+    cluster.create_all([&class(), &pool("default").with(keeping), &filler]);
+    cluster.until_running("filler", 1);
+    let type_for = |app: &str| {
+        cluster.create(&deployment(app, 1, "2"));
+        let node = cluster.until_running(app, 1)[0]["spec"]["nodeName"].clone();
+        let node = cluster.list("Node").into_iter().find(|known| known["metadata"]["name"] == node).unwrap();
+        text(&node["metadata"]["labels"]["node.kubernetes.io/instance-type"]).to_owned()
+    };
+    assert_eq!(type_for("calm"), "snug");
+
+    cluster.create(&deployment("web", 40, "100m"));
+    cluster.until_running("web", 40);
+    cluster.delete(&filler);
+    let _churn = churn(&cluster);
+    // A shed node shows that Joiner has seen the churn.
+    let is_one_shed = || cluster.list("Node").iter().any(|node| has_taint(node, SHED)).then_some(());
+    wait_up_to(std::time::Duration::from_mins(5), "a node to be shed", is_one_shed);
+    assert_eq!(type_for("busy"), "roomy");
+}
+
 fn time_of(stamp: &Value) -> jiff::Timestamp {
     text(stamp).parse().unwrap()
 }

@@ -14,6 +14,7 @@ pub mod drain;
 pub mod explain;
 mod fleet;
 pub mod hand_back;
+mod later_pods;
 pub mod made_up;
 pub mod marks;
 mod on_demand_share;
@@ -27,7 +28,6 @@ pub mod stalls;
 pub mod startup;
 pub mod static_pool;
 pub mod steering;
-mod stranded_room;
 pub mod surge;
 #[cfg(test)]
 mod tests;

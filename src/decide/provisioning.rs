@@ -64,7 +64,7 @@ impl Decider<'_> {
             Buying::Allowed(churn) => {
                 self.let_rollouts_pass(churn, &mut view);
                 self.await_departures(churn, &mut view);
-                self.price_stranded_room(churn, &mut view);
+                self.expect_later_pods(churn, &mut view);
             }
             Buying::Forbidden => view.snapshot.pools.clear(),
         }

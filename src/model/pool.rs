@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{
-    InstanceType, Labels, Name, Node, Price, Requirements, ResourceName, Resources, Taint, UsualPod, Vetoes,
+    InstanceType, Labels, LaterPods, Name, Node, Price, Requirements, ResourceName, Resources, Taint, Vetoes,
     ZoneLabels, keys,
 };
 
@@ -52,7 +52,7 @@ pub struct Pool {
     /// What each node counts for on top of its price when plans are compared.
     pub node_cost: Price,
     /// Known while its pods come and go.
-    pub usual_pod: Option<UsualPod>,
+    pub later_pods: Option<LaterPods>,
     /// The most pods to plan onto one node, daemons included.
     pub max_pods: Option<u32>,
     /// The most that preferences may add to the price of its new nodes, as a fraction of the price without them.

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batch::Member;
 use super::draft::{Draft, until_stable};
-use super::market::{FallbackTypes, OfferingId};
+use super::market::{ClassSet, FallbackTypes, Market, OfferingId, SizeId};
 use super::obstacles::{self, Obstacle};
 use super::plan::{Launch, Placement, Plan, Target, Unschedulable};
 use crate::fit::{Cluster, HostId, PoolId, Refusal};
@@ -18,6 +18,8 @@ struct Purchase {
     index: usize,
     choice: OfferingId,
     node: Node,
+    /// Whether cheaper types would hold its pods.
+    is_for_later_pods: bool,
 }
 
 /// The placements that stand once exactly the purchased nodes exist.
@@ -70,6 +72,7 @@ fn choose_offerings(draft: &mut Draft<'_>) -> Vec<Purchase> {
     }
     let (mut purchases, used) = (Vec::new(), draft.nodes.iter().positions(|node| !node.pods.is_empty()).collect_vec());
     super::remainders::shrink_and_spend(draft, &used);
+    let resized: FxHashSet<usize> = super::later_pods::resize_for(draft, &used).into_iter().collect();
     for index in used {
         let size = draft.nodes[index].size;
         // Equal offerings take turns by zone, so that a lost zone costs less.
@@ -77,7 +80,8 @@ fn choose_offerings(draft: &mut Draft<'_>) -> Vec<Purchase> {
         let ties = market.size(size).ties.iter().copied();
         let choice = ties.min_by_key(|tie| bought_in_zone.get(zone(*tie))).unwrap_or(market.size(size).choice);
         *bought_in_zone.entry(zone(choice)).or_default() += 1;
-        purchases.push(Purchase { index, choice, node: market.node(size.class, choice, draft.name_of(index)) });
+        let node = market.node(size.class, choice, draft.name_of(index));
+        purchases.push(Purchase { index, choice, node, is_for_later_pods: resized.contains(&index) });
     }
     purchases
 }
@@ -121,11 +125,14 @@ fn launches(draft: &Draft<'_>, purchases: Vec<Purchase>, pods: &[Vec<Member>], c
             (true, _) => Arc::new(FallbackTypes::none(class.pool, size, &size.offerings)),
             (_, true) => Arc::new(FallbackTypes::none(class.pool, size, &[purchase.choice])),
             _ => shared_fallbacks
-                .entry((classes, &offering.labels))
+                .entry((classes.clone(), &offering.labels))
                 .or_insert_with_key(|(classes, labels)| Arc::new(FallbackTypes::new(market, classes, labels)))
                 .clone(),
         };
-        let fallbacks = without_passed_over(draft, purchase.index, with_devices_for(draft, purchase.index, fallbacks));
+        let mut fallbacks = with_devices_for(draft, purchase.index, fallbacks);
+        if purchase.is_for_later_pods {
+            fallbacks = without_passed_over(market, new.size, &classes, &fallbacks).into();
+        }
         let host = cluster.host(HostId(snapshot.nodes.len() + number));
         let devices = &host.node.devices;
         let drivers = host.holdings.grants().filter_map(|grant| match grant.pool {
@@ -170,18 +177,18 @@ fn with_devices_for(draft: &Draft<'_>, node: usize, fallbacks: Arc<FallbackTypes
 }
 
 /// Leaves out the cheaper types that suit the pool's later pods less, since a launch would take one of them.
-fn without_passed_over(draft: &Draft<'_>, node: usize, fallbacks: Arc<FallbackTypes>) -> Arc<FallbackTypes> {
-    let (class, planned) =
-        (&draft.market.classes[draft.nodes[node].size.class], draft.market.size(draft.nodes[node].size));
-    if class.pool.usual_pod.is_none() {
-        return fallbacks;
-    }
-    let (own, offering) = planned.choice.resolve(class.pool);
-    let dearer = class.sizes.iter().filter(|size| size.bin.cost > planned.bin.cost);
-    let cheaper =
-        dearer.map(|size| size.choice.resolve(class.pool)).filter(|(_, other)| other.cost() < offering.cost());
+fn without_passed_over(
+    market: &Market<'_>,
+    planned: SizeId,
+    classes: &ClassSet,
+    fallbacks: &FallbackTypes,
+) -> FallbackTypes {
+    let pool = market.classes[planned.class].pool;
+    let (own, offering) = market.size(planned).choice.resolve(pool);
+    let others = classes.ones().flat_map(|class| &market.classes[class].sizes).map(|size| size.choice.resolve(pool));
+    let cheaper = others.filter(|(_, other)| other.capacity_type() != keys::RESERVED && other.cost() < offering.cost());
     let names: FxHashSet<_> = cheaper.map(|(known, _)| &known.name).collect();
-    Arc::new(fallbacks.filtered(|name| *name == own.name || !names.contains(name)))
+    fallbacks.filtered(|name| *name == own.name || !names.contains(name))
 }
 
 fn unschedulable(

@@ -13,6 +13,7 @@ mod draft;
 mod existing;
 mod finish;
 mod gangs;
+mod later_pods;
 mod lower_bound;
 mod market;
 mod merges;

@@ -242,7 +242,7 @@ impl NodePool {
             type_conditions: Arc::default(),
             zone_labels: Default::default(),
             node_cost: node_cost.unwrap_or_default(),
-            usual_pod: None,
+            later_pods: None,
             max_pods: self
                 .setting(names::MAX_PODS, "a whole number from 1 up", |text| text.parse().ok().filter(|n| *n > 0))?,
             max_preference_cost: self.setting(

@@ -8,7 +8,7 @@ use crate::model::{AttachLimits, DeviceClaim, Disk, InstanceType, Name, Pool, Re
 use crate::planner::pod_volumes::PodVolumes;
 use crate::planner::vector::Vector;
 
-/// The resources that pending pods request, then the attach slots of the drivers that they use, then devices.
+/// The resources that pending and later pods request, then the attach slots of the drivers that they use, then devices.
 #[derive(Debug)]
 pub struct Dimensions {
     resources: Vec<ResourceName>,
@@ -19,8 +19,9 @@ pub struct Dimensions {
 impl Dimensions {
     pub fn new(snapshot: &Snapshot, volumes: &PodVolumes) -> Self {
         let requests = snapshot.pending.iter().flat_map(|pending| pending.pod.requests.iter());
+        let later = snapshot.pools.iter().flat_map(|pool| &pool.later_pods).flat_map(|pods| pods.requests.iter());
         let mut resources = BTreeSet::new();
-        resources.extend(requests.filter(|(_, amount)| amount.is_positive()).map(|(name, _)| name));
+        resources.extend(requests.chain(later).filter(|(_, amount)| amount.is_positive()).map(|(name, _)| name));
         let disks = volumes.iter().flatten().flatten().flat_map(|volumes| &volumes.disks);
         let drivers: BTreeSet<&Name> = disks.map(|disk| &disk.driver).collect();
         Self {

@@ -291,12 +291,7 @@ impl<'a> ClassBuilder<'_, 'a> {
             .map(|(limit, (resource, _))| (limit, resource.steps(instance_type.usage(resource))));
         let of_stock = self.stock(choice).map(|limit| (limit, 1));
         let usage = of_stock.into_iter().chain(usage.filter(|(_, used)| *used > 0)).collect();
-        let surcharge = pool.usual_pod.map_or(0.0, |pod| {
-            let mut room = instance_type.allocatable.clone();
-            room.subtract(daemons);
-            pod.surcharge(offering.cost(), &room)
-        });
-        let cost = (offering.cost() + pool.node_cost).as_f64() + surcharge;
+        let cost = (offering.cost() + pool.node_cost).as_f64();
         let (mut holdings, device_host) =
             (Holdings::default(), DeviceHost { node: &host.node, devices: &instance_type.devices });
         if !host.claimants.is_empty() {

@@ -6,8 +6,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::fixtures::*;
 use crate::model::{
-    Allowance, Candidate, Charge, Commitment, Consolidation, Fleet, Ledger, Measure, Node, Pool, ResourceName,
-    Snapshot, Terms, Tier, Usage, family_of, keys,
+    Allowance, Candidate, Charge, Commitment, Consolidation, Fleet, LaterPods, Ledger, Measure, Node, Pool,
+    ResourceName, Snapshot, Terms, Tier, Usage, family_of, keys,
 };
 use crate::planner::{self, Plan, disruption};
 
@@ -59,6 +59,17 @@ fn plan_on(commitments: &[Commitment], pools: &[Pool], apps: &[App]) -> (Plan, f
 
 fn cpus_in(plan: &Plan, family: &str) -> u32 {
     types(plan).iter().filter_map(|name| name.strip_prefix(&format!("{family}."))?.parse::<u32>().ok()).sum()
+}
+
+#[test]
+fn later_pods_take_no_node_off_what_is_left_of_a_commitment() {
+    let requests = resources(&[("cpu", 1.0)]);
+    let later = LaterPods { requests, most_joining: 0.0, joining_weight: 0.8, succeeding_weight: 0.0 };
+    let pools = [None, Some(later)].map(|later_pods| [Pool { later_pods, ..families("p") }]);
+    for (size, replicas) in iproduct!([6.0, 14.0, 21.0, 30.0], 1..=5) {
+        let beyond = |pools| plan_on(&[cpus("dear", size)], pools, &[app("web", replicas, 7.0)]).1;
+        assert_eq!(beyond(&pools[0]), beyond(&pools[1]), "{size} CPUs, {replicas} replicas");
+    }
 }
 
 #[test]

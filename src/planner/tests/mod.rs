@@ -3,6 +3,7 @@
 mod commitments;
 mod disruption;
 mod fixtures;
+mod later_pods;
 mod limits;
 mod packing;
 mod preferences;
